@@ -1,0 +1,58 @@
+/*
+ * byte_source.h
+ *		Random access to one file, wherever it lies.
+ *
+ * storage/ implements this and format/ reads through it.  A source releases what it holds when
+ * the memory context that it was opened in is reset or deleted.
+ */
+#ifndef ICE_BYTE_SOURCE_H
+#define ICE_BYTE_SOURCE_H
+
+#include "base/bytes.h"
+
+typedef struct ByteRange
+{
+	int64 offset;
+	int64 length;
+} ByteRange;
+
+typedef struct ByteSource ByteSource;
+
+struct ByteSource
+{
+	const char *path; /* for messages */
+	int64 size;		  /* as the store reports it; -1 until known */
+
+	/* Use the functions below in place of these. */
+	Bytes (*tail)(ByteSource *source, size_t length);
+	void (*read)(ByteSource *source, int64 offset, size_t length, uint8 *into);
+	void (*expect)(ByteSource *source, const ByteRange *ranges, int count); /* may be NULL */
+};
+
+/*
+ * The file's last `length` bytes, or all of a shorter file; valid as long as the source.  This
+ * also makes source->size known, at no further request: sizes in manifests are sometimes wrong.
+ */
+extern Bytes byte_source_tail(ByteSource *source, size_t length);
+
+/* The file's real size. */
+extern int64 byte_source_size(ByteSource *source);
+
+/* Raises a corruption error unless the range lies inside the file. */
+extern void byte_source_check_range(ByteSource *source, int64 offset, int64 length);
+
+/* Read exactly that range, after checking it.  The second form allocates. */
+extern void byte_source_read(ByteSource *source, int64 offset, int64 length, uint8 *into);
+extern Bytes byte_source_fetch(ByteSource *source, int64 offset, int64 length);
+
+/*
+ * Announces the ranges that will be read next, each from front to back in pieces of any size
+ * (with skips, and small steps back), in place of those announced before.  A remote source
+ * fetches them together and ahead of need, within bounded memory.
+ */
+extern void byte_source_expect(ByteSource *source, const ByteRange *ranges, int count);
+
+/* A source over bytes that the caller keeps. */
+extern ByteSource *byte_source_in_memory(Bytes bytes, const char *path);
+
+#endif

@@ -1,0 +1,65 @@
+/*
+ * flat.c
+ *		Building position-independent blobs.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "base/flat.h"
+
+/* Appends `count` uninitialized elements after `padding` zero bytes; returns their position. */
+static int
+grow(StringInfo blob, size_t padding, size_t count, size_t element_size)
+{
+	size_t start = blob->len + padding;
+
+	if (start >= MaxAllocSize || count > (MaxAllocSize - 1 - start) / Max(element_size, 1))
+		ice_too_large("decoded metadata passes the limit of 1 GB");
+	enlargeStringInfo(blob, (int) (padding + count * element_size));
+	memset(blob->data + blob->len, 0, padding);
+	blob->len = (int) (start + count * element_size);
+	return (int) start;
+}
+
+static int
+reserve_array(StringInfo blob, size_t count, size_t element_size)
+{
+	int position = grow(blob, MAXALIGN(blob->len) - blob->len, count, element_size);
+
+	memset(blob->data + position, 0, count * element_size);
+	return position;
+}
+
+int
+flat_reserve(StringInfo blob, size_t size)
+{
+	return reserve_array(blob, 1, size);
+}
+
+int
+flat_add_array(StringInfo blob, int ref, size_t count, size_t element_size)
+{
+	int position = reserve_array(blob, count, element_size);
+
+	*FLAT_AT(blob, FlatRef, ref) = (FlatRef){position - ref, (uint32) count};
+	return position;
+}
+
+void
+flat_add_bytes(StringInfo blob, int ref, Bytes bytes)
+{
+	int position = grow(blob, 0, bytes.length + 1, 1);
+
+	if (bytes.length > 0)
+		memcpy(blob->data + position, bytes.data, bytes.length);
+	blob->data[position + bytes.length] = '\0';
+	*FLAT_AT(blob, FlatRef, ref) = (FlatRef){position - ref, (uint32) bytes.length};
+}
+
+void
+flat_add_string(StringInfo blob, int ref, const char *text)
+{
+	if (text != NULL)
+		flat_add_bytes(blob, ref, bytes_of_string(text));
+}
