@@ -1,0 +1,59 @@
+/*
+ * catalog.h
+ *		One interface to every kind of catalog.  Names are UTF-8.
+ */
+#ifndef ICE_CATALOG_H
+#define ICE_CATALOG_H
+
+#include "options/options.h"
+#include "storage/storage.h"
+
+typedef struct Catalog Catalog;
+
+/* Which metadata file is current: the only fact about a table that changes. */
+typedef struct TablePointer
+{
+	const char *metadata_location;
+
+	/*
+	 * With the location, identifies the metadata's content: a table that is dropped and created
+	 * again may use a path twice.  The table's UUID, or the file's ETag or modification time.
+	 */
+	const char *version;
+
+	const char *origin; /* how it was found: "catalog", "version file", "listing" or "pinned" */
+
+	/*
+	 * The catalog's own notes, such as an ETag and vended credentials, as position-independent
+	 * bytes.  They are kept with the pointer, and may hold secrets.
+	 */
+	Bytes notes;
+
+	/* The metadata file's content if it came with the reply, or else empty.  Not to be kept. */
+	Bytes metadata;
+} TablePointer;
+
+/* Makes no request.  Lives in the current memory context; connections and tokens live longer. */
+extern Catalog *catalog_open(const ServerOptions *server, const MappingOptions *mapping);
+
+/* The names (char *) of a namespace's tables.  An error if there is no such namespace. */
+extern List *catalog_list_tables(Catalog *catalog, const List *namespace_levels);
+
+/*
+ * Raises an error unless the table's options, and its server's, may reach what they name.  It
+ * makes no request, and is called for every use of a table, cached or not.
+ */
+extern void catalog_check_access(Catalog *catalog, const TableOptions *table);
+
+/*
+ * Asks for the table's pointer, now.  `known` is an earlier answer that may make this cheaper,
+ * or NULL.  A missing table is ERRCODE_FDW_TABLE_NOT_FOUND.  The result is palloc'd.
+ */
+extern TablePointer *catalog_load_pointer(Catalog *catalog, const TableOptions *table,
+										  const TablePointer *known);
+
+/* Access to the table's files, which renews vended credentials by itself.  Makes no request. */
+extern Storage *catalog_table_storage(Catalog *catalog, const TableOptions *table,
+									  const TablePointer *pointer);
+
+#endif

@@ -1,0 +1,22 @@
+/*
+ * type_map.h
+ *		Which PostgreSQL type stands for an Iceberg type, and which others may be declared.
+ */
+#ifndef ICE_TYPE_MAP_H
+#define ICE_TYPE_MAP_H
+
+#include "base/type.h"
+
+typedef struct SqlType
+{
+	Oid oid;
+	int32 typmod;
+} SqlType;
+
+/* The type of an inferred column. */
+extern SqlType type_map_default(const IceField *field);
+
+/* Whether a column of this type can read the field. */
+extern bool type_map_accepts(const IceField *field, SqlType declared);
+
+#endif

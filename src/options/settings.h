@@ -1,0 +1,27 @@
+/*
+ * settings.h
+ *		The iceberg_fdw.* settings.
+ */
+#ifndef ICE_SETTINGS_H
+#define ICE_SETTINGS_H
+
+typedef struct Settings
+{
+	int metadata_cache_ttl; /* ms */
+	bool metadata_cache_enabled;
+	int metadata_cache_size; /* kB */
+	char *snapshot;
+	char *as_of;
+	int request_timeout; /* ms */
+	int max_retries;
+	int max_concurrent_requests;
+	bool enable_pushdown;  /* off: no filter prunes, or runs on batches */
+	int max_delete_memory; /* kB, for one scan's deletes */
+} Settings;
+
+extern Settings ice_settings;
+
+/* Called once, when the library is loaded. */
+extern void settings_define(void);
+
+#endif

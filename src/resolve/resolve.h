@@ -1,0 +1,78 @@
+/*
+ * resolve.h
+ *		The freshness contract: from a foreign table to the one state that a statement sees.
+ */
+#ifndef ICE_RESOLVE_H
+#define ICE_RESOLVE_H
+
+#include "utils/snapshot.h"
+
+#include "resolve/ice_table.h"
+#include "storage/storage.h"
+#include "table/manifest.h"
+
+/* Why a pointer was good enough. */
+typedef struct PointerEvidence
+{
+	const char *source;		/* such as "catalog", "listing", "cache" or "transaction" */
+	double age_ms;			/* from the sending of its request to the statement's start, or 0 */
+	int64 ttl_ms;			/* that applied */
+	const char *ttl_source; /* "setting", "table", "server" or "default" */
+} PointerEvidence;
+
+/* A state of a table.  It stays valid, and pinned, until its statement has ended. */
+typedef struct TableState
+{
+	const char *metadata_location;
+	const TableMetadata *metadata;
+	Storage *storage;
+	PointerEvidence evidence;
+	IoCounters io; /* what resolving it took */
+} TableState;
+
+/* An explicit choice of snapshot, as iceberg_at() makes it.  At most one part is set. */
+typedef struct SnapshotSelector
+{
+	bool has_snapshot_id;
+	int64 snapshot_id;
+	const char *ref; /* UTF-8 */
+	bool has_as_of;
+	int64 as_of; /* a TimestampTz */
+} SnapshotSelector;
+
+/* A snapshot within a state. */
+typedef struct TableVersion
+{
+	const TableState *state;
+	const IceSnapshot *snapshot; /* NULL: the table is empty */
+	const char *chosen_by;		 /* the setting, option or function; NULL for the present */
+} TableVersion;
+
+/*
+ * `statement` says which statement asks: the executor's es_snapshot, the active snapshot in a
+ * function or utility command, or InvalidSnapshot in the planner, whose states pass to the
+ * execution that follows.
+ */
+
+/* The table's state, whatever the time-travel settings say. */
+extern const TableState *resolve_state(const IceTable *table, Snapshot statement);
+
+/* What a scan reads: by `selector` (may be NULL), else by the settings and the table's options. */
+extern TableVersion resolve_version(const IceTable *table, Snapshot statement,
+									const SnapshotSelector *selector);
+
+/*
+ * To be called when a file of `version` turned out to be gone and the scan has returned no row.
+ * If the pointer was a cached one, nothing else of the statement has read from that state and the
+ * catalog now has another, the statement moves on to it and this returns true.
+ */
+extern bool resolve_after_missing_file(const IceTable *table, Snapshot statement,
+									   const TableVersion *version);
+
+/* Notes that rows of this state have gone out, so that the statement can no longer leave it. */
+extern void resolve_mark_read(const TableState *state);
+
+/* Called once, when the library is loaded. */
+extern void resolve_install_hooks(void);
+
+#endif

@@ -1,0 +1,115 @@
+/*
+ * manifest.h
+ *		Manifest lists and manifests, decoded into flat blobs that are used in place.
+ *
+ * A blob depends on its file alone, not on the table's schema or on the snapshot that names it,
+ * so that it can be cached by path.  Inheritance and types are applied when it is read.
+ */
+#ifndef ICE_MANIFEST_H
+#define ICE_MANIFEST_H
+
+#include "table/metadata.h"
+
+typedef struct ManifestList ManifestList;
+typedef struct Manifest Manifest;
+
+/* An entry of a manifest list.  Lies in the blob.  Counts and ids are -1 when absent. */
+typedef struct ManifestFile
+{
+	FlatRef path;
+	int64 length; /* sometimes wrong */
+	int32 spec_id;
+	bool holds_deletes;
+	int64 sequence_number; /* 0 in v1 */
+	int64 min_sequence_number;
+	int64 added_snapshot_id;
+	int64 first_row_id;
+	int64 added_files, existing_files, deleted_files;
+	int64 added_rows, existing_rows, deleted_rows;
+	FlatRef summaries; /* per partition field */
+} ManifestFile;
+
+typedef enum FileContent
+{
+	CONTENT_DATA = 0,
+	CONTENT_POSITION_DELETES = 1, /* deletion vectors too, whose format is FORMAT_PUFFIN */
+	CONTENT_EQUALITY_DELETES = 2
+} FileContent;
+
+/* A live data or delete file, after inheritance.  Points into the manifest's blob. */
+typedef struct ContentFile
+{
+	FileContent content;
+	FileFormat format;
+	const char *format_name;
+	const char *path;
+	int64 record_count;
+	int64 file_size; /* sometimes wrong */
+	int32 spec_id;
+	int64 snapshot_id; /* that added it */
+	int64 data_sequence_number;
+	int64 first_row_id; /* or -1 */
+	bool is_encrypted;
+
+	const char *referenced_data_file; /* or NULL */
+	int64 content_offset;			  /* or -1 */
+	int64 content_size;				  /* or -1 */
+	int equality_id_count;
+	const int32 *equality_ids;
+
+	const struct ManifestEntry *entry; /* the partition tuple and metrics */
+} ContentFile;
+
+/* Both return a palloc'd blob. */
+extern Bytes manifest_list_decode(Bytes file, const char *path);
+extern Bytes manifest_decode(Bytes file, const char *path);
+
+/* The list of an old v1 snapshot that names its manifests itself; their spec_id is -1. */
+extern Bytes manifest_list_of_snapshot(const IceSnapshot *snapshot);
+
+static inline const ManifestList *
+manifest_list_of(Bytes blob)
+{
+	return (const ManifestList *) blob.data;
+}
+
+static inline const Manifest *
+manifest_of(Bytes blob)
+{
+	return (const Manifest *) blob.data;
+}
+
+/* Returns how many there are. */
+extern int manifest_list_files(const ManifestList *list, const ManifestFile **files);
+
+/* Raises a corruption error if the manifest has other entries than its list says. */
+extern void manifest_check(const Manifest *manifest, const ManifestFile *listed);
+
+/* From the list, or else from the manifest's header. */
+extern int32 manifest_spec_id(const Manifest *manifest, const ManifestFile *listed);
+
+/* Live files only: entries with the status "deleted" are left out. */
+extern int manifest_file_count(const Manifest *manifest);
+extern void manifest_get_file(const Manifest *manifest, const ManifestFile *listed, int index,
+							  ContentFile *file);
+
+/* The file's value for spec->fields[index], in that field's result type. */
+extern IceValue content_file_partition_value(const ContentFile *file, const PartitionSpec *spec,
+											 int index);
+
+/*
+ * Appends bytes that are equal for two files exactly when their spec and partition tuple are,
+ * also if a type was promoted between their commits.
+ */
+extern void content_file_append_partition_key(StringInfo out, const ContentFile *file,
+											  const PartitionSpec *spec);
+
+/* The partition tuple as a JSON object, keyed by the partition fields' names. */
+extern void content_file_append_partition_json(StringInfo out, const ContentFile *file,
+											   const PartitionSpec *spec);
+
+/* What the file's metrics say about a top-level field.  Bounds point into the blob. */
+extern void content_file_stats(const ContentFile *file, int32 field_id, IceType type,
+							   FieldStats *stats);
+
+#endif

@@ -1,0 +1,91 @@
+/*
+ * metadata.h
+ *		A table's metadata file, decoded into a flat blob that is used in place.
+ *
+ * Strings point into the blob and are UTF-8.  Trees (schemas, specs, the name mapping) are built
+ * in the current memory context on each call.
+ */
+#ifndef ICE_METADATA_H
+#define ICE_METADATA_H
+
+#include "base/flat.h"
+#include "format/file_reader.h"
+#include "table/partition.h"
+
+#define ICE_NO_SNAPSHOT INT64CONST(-1)
+
+typedef struct TableMetadata TableMetadata;
+
+/* Lies in the blob: use it through a pointer only. */
+typedef struct IceSnapshot
+{
+	int64 id;
+	int64 parent_id; /* or ICE_NO_SNAPSHOT */
+	int64 sequence_number;
+	int64 timestamp_ms;
+	int32 schema_id;	   /* or -1 */
+	FlatRef manifest_list; /* a string; nothing in old v1 snapshots, which have `manifests` */
+	FlatRef manifests;	   /* FlatRefs to strings */
+	FlatRef operation;	   /* a string, or nothing */
+	FlatRef summary;	   /* JSON text, or nothing */
+} IceSnapshot;
+
+typedef struct SnapshotLogEntry
+{
+	int64 timestamp_ms;
+	int64 snapshot_id;
+} SnapshotLogEntry;
+
+/* A branch or tag.  Lies in the blob.  Retention settings are -1 when absent. */
+typedef struct SnapshotRef
+{
+	FlatRef name;
+	bool is_branch;
+	int64 snapshot_id;
+	int64 max_ref_age_ms;
+	int64 min_snapshots_to_keep;
+	int64 max_snapshot_age_ms;
+} SnapshotRef;
+
+/* Decodes a metadata file, gzipped or not, into a palloc'd blob.  Refuses what we cannot read. */
+extern Bytes table_metadata_decode(Bytes file, const char *path);
+
+static inline const TableMetadata *
+table_metadata_of(Bytes blob)
+{
+	return (const TableMetadata *) blob.data;
+}
+
+extern int table_metadata_format_version(const TableMetadata *metadata);
+extern const char *table_metadata_uuid(const TableMetadata *metadata); /* "" if it has none */
+extern const char *table_metadata_location(const TableMetadata *metadata);
+extern const char *table_metadata_property(const TableMetadata *metadata, const char *key);
+
+extern const IceField *table_metadata_current_schema(const TableMetadata *metadata);
+
+/* NULL if there is none of that id. */
+extern const IceField *table_metadata_schema(const TableMetadata *metadata, int32 schema_id);
+
+/*
+ * The newest schema that has this field at some depth, looking at the current one first, or
+ * NULL.  Dropped fields live on in partition specs and equality deletes.
+ */
+extern const IceField *table_metadata_schema_with_field(const TableMetadata *metadata, int32 id);
+
+/* An error if there is none of that id. */
+extern const PartitionSpec *table_metadata_spec(const TableMetadata *metadata, int32 spec_id);
+
+/* NULL if the table has none. */
+extern const NameMapping *table_metadata_name_mapping(const TableMetadata *metadata);
+
+/* Each is NULL if there is none.  "main" is a ref of every table that has a current snapshot. */
+extern const IceSnapshot *table_metadata_current_snapshot(const TableMetadata *metadata);
+extern const IceSnapshot *table_metadata_snapshot(const TableMetadata *metadata, int64 id);
+extern const SnapshotRef *table_metadata_ref(const TableMetadata *metadata, const char *name);
+
+/* Whole arrays, in the file's order.  Each returns its length. */
+extern int table_metadata_snapshots(const TableMetadata *metadata, const IceSnapshot **snapshots);
+extern int table_metadata_snapshot_log(const TableMetadata *metadata, const SnapshotLogEntry **log);
+extern int table_metadata_refs(const TableMetadata *metadata, const SnapshotRef **refs);
+
+#endif
