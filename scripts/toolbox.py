@@ -5,6 +5,7 @@ so changing a pin installs a new copy and leaves other checkouts alone. Only the
 may be imported at the top: this module runs before anything is installed.
 """
 
+import asyncio
 import fcntl
 import hashlib
 import os
@@ -51,3 +52,51 @@ def venv(name: str) -> Path:
         subprocess.run([*pip, *pins], check=True, stdout=sys.stderr)
 
     return cached(f"python-{name}", repr((sys.base_prefix, sys.version_info[:2], pins)), build)
+
+
+def conda(name: str) -> Path:
+    """A prefix with the conda-forge packages of pins/<name>.conda. Needs the test environment."""
+    pins = read_pins(f"{name}.conda")
+
+    async def install(folder: Path) -> None:
+        import rattler
+
+        machine = rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], pins, virtual_packages=machine)
+        await rattler.install(records, folder, cache_dir=CACHE / "conda", show_progress=False)
+
+    return cached(name, repr(pins), lambda folder: asyncio.run(install(folder)))
+
+
+def jars(name: str) -> Path:
+    """A folder with the jars of pins/<name>.maven and those that they depend on."""
+    pins = read_pins(f"{name}.maven")
+
+    def build(folder: Path) -> None:
+        tags = ("groupId", "artifactId", "version", "classifier")
+        dependencies = "".join(
+            "<dependency>"
+            + "".join(f"<{t}>{part}</{t}>" for t, part in zip(tags, pin.split(":"), strict=False))
+            + "</dependency>"
+            for pin in pins
+        )
+        (folder / "pom.xml").write_text(
+            "<project><modelVersion>4.0.0</modelVersion><groupId>iceberg_fdw</groupId>"
+            f"<artifactId>{name}</artifactId><version>1</version>"
+            f"<dependencies>{dependencies}</dependencies></project>"
+        )
+        goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+        command = ["mvn", "--batch-mode", "--quiet", goal, "-DoutputDirectory=."]
+        subprocess.run(command, cwd=folder, check=True, stdout=sys.stderr)
+
+    return cached(f"jars-{name}", repr(pins), build)
+
+
+def java_classes(source: Path, class_path: str) -> Path:
+    """A folder with the compiled classes of one Java file."""
+
+    def build(folder: Path) -> None:
+        command = ["javac", "-proc:none", "--release", "17", "-cp", class_path, "-d", str(folder)]
+        subprocess.run([*command, source], check=True)
+
+    return cached(f"classes-{source.stem}", class_path + source.read_text(), build)

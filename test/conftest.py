@@ -1,0 +1,196 @@
+"""The fixtures of all tests. Each server starts when the first test asks for it."""
+
+import contextlib
+import itertools
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support import SHARED
+from support.database import Database
+from support.lake import Lake, RestServer, S3Warehouse
+from support.minio import Minio
+from support.postgres import Postgres
+from support.process import make_scratch
+from support.tls import Authority
+from support.warehouse import LocalWarehouse
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+# A query that hangs fails its own test instead of stopping the run.
+SERVER_SETTINGS = {"statement_timeout": "120s"}
+
+folder_numbers = itertools.count(1)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--keep", action="store_true", help="keep the tables and the servers' logs")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """A crash fails the test that caused it, and a failed test shows the server's log."""
+    offsets = {server: server.log_file.stat().st_size for server in Postgres.running}
+    try:
+        return (yield)
+    finally:
+        for server in list(Postgres.running):
+            log = server.log(offsets.get(server, 0))
+            item.add_report_section("call", "server log", log[-3000:])
+            server.check_log()
+
+
+@pytest.fixture(autouse=True)
+def _no_crash_in_teardown():
+    yield
+    for server in Postgres.running:
+        server.check_log()
+
+
+@pytest.fixture(scope="session")
+def scratch(pytestconfig):
+    """The run's temporary folder. Unlike pytest's own, the server can read it."""
+    folder = make_scratch()
+    yield folder
+    if pytestconfig.getoption("keep"):
+        print(f"\nKept {folder}")
+    else:
+        shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def make_folder(scratch):
+    """Makes an empty folder that the server can read."""
+
+    def make(name="folder") -> Path:
+        folder = scratch / f"{next(folder_numbers)}-{re.sub(r'[^A-Za-z0-9]+', '_', name)[:24]}"
+        folder.mkdir()
+        return folder
+
+    return make
+
+
+@pytest.fixture
+def tmp_path(make_folder, request):
+    """Replaces pytest's fixture of this name, whose folders the server cannot read."""
+    return make_folder(request.node.name)
+
+
+@pytest.fixture(scope="session")
+def corpus(scratch):
+    """A copy of the optional corpus that the server can read."""
+    if not (SHARED / "corpus").is_dir():
+        pytest.skip("there is no corpus in ../shared")
+    copy = scratch / "corpus"
+    shutil.copytree(SHARED / "corpus", copy, copy_function=shutil.copyfile)
+    for folder in [copy, *filter(Path.is_dir, copy.rglob("*"))]:
+        folder.chmod(0o755)
+    return copy
+
+
+@pytest.fixture(scope="session")
+def postgres(scratch):
+    with Postgres(scratch / "postgres", SERVER_SETTINGS) as server:
+        yield server
+
+
+@pytest.fixture
+def make_postgres(make_folder):
+    """Starts a server for this test alone, with its own settings and environment."""
+    with contextlib.ExitStack() as stack:
+
+        def make(settings=None, env=None) -> Postgres:
+            server = Postgres(make_folder("postgres"), SERVER_SETTINGS | (settings or {}), env)
+            stack.callback(server.check_log)
+            return stack.enter_context(server)
+
+        yield make
+
+
+@pytest.fixture
+def make_db(request, make_postgres):
+    """Makes another database: options are those of CREATE DATABASE."""
+    with contextlib.ExitStack() as stack:
+
+        def make(options="", extension=True, postgres=None) -> Database:
+            server = postgres or request.getfixturevalue("postgres")
+            return stack.enter_context(Database(server, options=options, extension=extension))
+
+        yield make
+
+
+@pytest.fixture
+def db(postgres, make_db):
+    """A superuser's connection to a new database that has the extension."""
+    return make_db()
+
+
+@pytest.fixture(scope="module")
+def module_db(postgres):
+    """Like db, but shared by a module's tests, which should then only read."""
+    with Database(postgres) as database:
+        yield database
+
+
+@pytest.fixture
+def warehouse(tmp_path):
+    return LocalWarehouse(tmp_path / "warehouse")
+
+
+@pytest.fixture(scope="module")
+def module_warehouse(make_folder):
+    return LocalWarehouse(make_folder("warehouse"))
+
+
+@pytest.fixture(scope="session")
+def minio(scratch):
+    server = Minio(scratch / "minio")
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="session")
+def rest_server(scratch, minio):
+    server = RestServer(scratch / "rest", minio)
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="session")
+def authority(scratch):
+    return Authority(scratch / "tls")
+
+
+@pytest.fixture
+def s3_warehouse(minio):
+    warehouse = S3Warehouse(minio)
+    yield warehouse
+    warehouse.stop()
+
+
+@pytest.fixture
+def make_lake(rest_server):
+    """Makes a REST catalog: with tls=authority over HTTPS, with local_root=folder off S3."""
+    with contextlib.ExitStack() as stack:
+
+        def make(tls=None, local_root=None) -> Lake:
+            lake = Lake(rest_server, tls, local_root)
+            stack.callback(lake.stop)
+            return lake
+
+        yield make
+
+
+@pytest.fixture
+def lake(make_lake):
+    return make_lake()

@@ -1,0 +1,108 @@
+"""MinIO: a strict S3 with signatures and temporary credentials."""
+
+import hashlib
+import hmac
+import itertools
+import secrets
+import urllib.parse
+import urllib.request
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from xml.etree import ElementTree
+
+import toolbox
+from support.process import Daemon, free_port
+
+REGION = "us-east-1"
+
+
+@dataclass(frozen=True)
+class Credentials:
+    access_key: str
+    secret_key: str
+    session_token: str | None = None
+
+    def mapping_options(self) -> dict[str, str | None]:
+        return {
+            "aws_access_key_id": self.access_key,
+            "aws_secret_access_key": self.secret_key,
+            "aws_session_token": self.session_token,
+        }
+
+    def properties(self) -> dict[str, str]:
+        """As Iceberg's clients and REST catalogs spell them."""
+        keys = {"s3.access-key-id": self.access_key, "s3.secret-access-key": self.secret_key}
+        return keys | ({"s3.session-token": self.session_token} if self.session_token else {})
+
+
+class Minio:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir()
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.credentials = Credentials("tester", secrets.token_hex(16))
+        self._bucket_numbers = itertools.count(1)
+        program = toolbox.conda("minio") / "bin/minio"
+        options = [f"--address=127.0.0.1:{self.port}", f"--certs-dir={folder}/certs", "--quiet"]
+        env = {
+            "MINIO_ROOT_USER": self.credentials.access_key,
+            "MINIO_ROOT_PASSWORD": self.credentials.secret_key,
+            "MINIO_SITE_REGION": REGION,
+            "MINIO_UPDATE": "off",
+            "MINIO_BROWSER": "off",
+            "MINIO_API_ODIRECT": "off",
+            "MINIO_CI_CD": "on",
+        }
+        self._daemon = Daemon(
+            [program, "server", *options, folder / "data"], folder / "log", self._is_ready, env
+        )
+
+    def _is_ready(self) -> bool:
+        try:
+            self.request("GET", "/")
+        except OSError:
+            return False
+        return True
+
+    def stop(self) -> None:
+        self._daemon.stop()
+
+    def properties(self) -> dict[str, str]:
+        """What an Iceberg client needs to reach this server directly."""
+        return {"s3.endpoint": self.url, "s3.region": REGION, **self.credentials.properties()}
+
+    def request(self, method: str, path: str, body: bytes = b"", service: str = "s3") -> bytes:
+        """Sends a request signed with the root keys. The path is /bucket/key, not yet encoded."""
+        path = urllib.parse.quote(path)
+        now = datetime.now(UTC).strftime("%Y%m%dT%H%M%SZ")
+        digest = hashlib.sha256(body).hexdigest()
+        headers = {"host": f"127.0.0.1:{self.port}", "x-amz-content-sha256": digest}
+        headers["x-amz-date"] = now
+        names = ";".join(headers)
+        lines = "".join(f"{name}:{value}\n" for name, value in headers.items())
+        canonical = "\n".join([method, path, "", lines, names, digest])
+        scope = f"{now[:8]}/{REGION}/{service}/aws4_request"
+        text = f"AWS4-HMAC-SHA256\n{now}\n{scope}\n{hashlib.sha256(canonical.encode()).hexdigest()}"
+        key = f"AWS4{self.credentials.secret_key}".encode()
+        for part in [*scope.split("/"), text]:
+            key = hmac.digest(key, part.encode(), "sha256")
+        headers["authorization"] = (
+            f"AWS4-HMAC-SHA256 Credential={self.credentials.access_key}/{scope},"
+            f" SignedHeaders={names}, Signature={key.hex()}"
+        )
+        request = urllib.request.Request(self.url + path, body or None, headers, method=method)
+        with urllib.request.urlopen(request, timeout=60) as response:
+            return bytes(response.read())
+
+    def create_bucket(self) -> str:
+        name = f"bucket-{next(self._bucket_numbers)}"
+        self.request("PUT", f"/{name}")
+        return name
+
+    def temporary_credentials(self) -> Credentials:
+        """New keys with a session token, from MinIO's own STS."""
+        form = b"Action=AssumeRole&Version=2011-06-15&DurationSeconds=3600"
+        reply = ElementTree.fromstring(self.request("POST", "/", form, "sts"))
+        tags = ("AccessKeyId", "SecretAccessKey", "SessionToken")
+        return Credentials(*(reply.findtext(f".//{{*}}{tag}", "") for tag in tags))
