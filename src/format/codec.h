@@ -18,7 +18,8 @@ typedef enum Codec
 	CODEC_LZ4_HADOOP, /* blocks in Hadoop's framing, or else one raw block */
 	CODEC_LZ4_FRAME,
 	CODEC_BROTLI,
-	CODEC_LZO, /* one raw LZO1X block */
+	CODEC_LZO,		  /* one raw LZO1X block */
+	CODEC_LZO_HADOOP, /* blocks in Hadoop's framing, or else one raw block */
 	CODEC_BZIP2,
 	CODEC_XZ
 } Codec;

@@ -1,0 +1,377 @@
+/*
+ * codec.c
+ *		Decompression, for all file formats.
+ *
+ * Every codec decodes a whole input into a given buffer and raises no error while a library holds
+ * memory.  The libraries' contexts are made once and kept for the life of the process.
+ */
+#include "postgres.h"
+
+#include <brotli/decode.h>
+#include <bzlib.h>
+#include <libdeflate.h>
+#include <lz4.h>
+#include <lz4frame.h>
+#include <lzma.h>
+#include <snappy-c.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#include "miscadmin.h"
+#include "port/pg_bswap.h"
+
+#include "format/codec.h"
+#include "format/codec_lzo.h"
+
+/* Enough for every preset of xz. */
+#define XZ_MEMORY_LIMIT (128 * 1024 * 1024)
+
+/* No byte of an LZ4 block stands for more than this many. */
+#define LZ4_MAX_RATIO 255
+
+#define HADOOP_LENGTH_BYTES 4
+
+typedef CodecResult (*Decompressor)(Bytes input, CodecOutput *output);
+
+static void *
+require_memory(void *allocated)
+{
+	if (allocated == NULL)
+		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"),
+				errdetail("Could not create a decompression context."));
+	return allocated;
+}
+
+static CodecResult
+decompress_none(Bytes input, CodecOutput *output)
+{
+	if (input.length > output->capacity)
+		return CODEC_NO_ROOM;
+	if (input.length > 0)
+		memcpy(output->data, input.data, input.length);
+	output->length = input.length;
+	return CODEC_DONE;
+}
+
+static CodecResult
+decompress_snappy(Bytes input, CodecOutput *output)
+{
+	snappy_status status;
+
+	output->length = output->capacity;
+	status = snappy_uncompress((const char *) input.data, input.length, (char *) output->data,
+							   &output->length);
+	if (status == SNAPPY_BUFFER_TOO_SMALL)
+		return CODEC_NO_ROOM;
+	return status == SNAPPY_OK ? CODEC_DONE : CODEC_DAMAGED;
+}
+
+static struct libdeflate_decompressor *
+deflate_context(void)
+{
+	static struct libdeflate_decompressor *context;
+
+	if (context == NULL)
+		context = require_memory(libdeflate_alloc_decompressor());
+	return context;
+}
+
+static CodecResult
+deflate_result(enum libdeflate_result result)
+{
+	if (result == LIBDEFLATE_INSUFFICIENT_SPACE)
+		return CODEC_NO_ROOM;
+	return result == LIBDEFLATE_SUCCESS ? CODEC_DONE : CODEC_DAMAGED;
+}
+
+static CodecResult
+decompress_deflate(Bytes input, CodecOutput *output)
+{
+	return deflate_result(libdeflate_deflate_decompress(deflate_context(), input.data, input.length,
+														output->data, output->capacity,
+														&output->length));
+}
+
+/* Some writers put zlib's header where gzip's belongs; other readers accept both. */
+static CodecResult
+decompress_gzip(Bytes input, CodecOutput *output)
+{
+	const uint8 gzip_first_byte = 0x1f;
+
+	do
+	{
+		bool is_gzip = input.length > 0 && input.data[0] == gzip_first_byte;
+		size_t used;
+		size_t written;
+		CodecResult result = deflate_result(
+			(is_gzip ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex)(
+				deflate_context(), input.data, input.length, output->data + output->length,
+				output->capacity - output->length, &used, &written));
+
+		if (result != CODEC_DONE)
+			return result;
+		output->length += written;
+		input = bytes_make(input.data + used, input.length - used);
+	} while (input.length > 0);
+	return CODEC_DONE;
+}
+
+static CodecResult
+decompress_zstd(Bytes input, CodecOutput *output)
+{
+	static ZSTD_DCtx *context;
+	size_t result;
+
+	if (context == NULL)
+		context = require_memory(ZSTD_createDCtx());
+	result = ZSTD_decompressDCtx(context, output->data, output->capacity, input.data, input.length);
+	if (ZSTD_isError(result))
+		return ZSTD_getErrorCode(result) == ZSTD_error_dstSize_tooSmall ? CODEC_NO_ROOM
+																		: CODEC_DAMAGED;
+	output->length = result;
+	return CODEC_DONE;
+}
+
+/* Appends to the output.  The library does not tell damage from a lack of room. */
+static CodecResult
+decompress_lz4_block(Bytes input, CodecOutput *output)
+{
+	size_t room = output->capacity - output->length;
+	int written;
+
+	if (input.length > LZ4_MAX_INPUT_SIZE)
+		return CODEC_DAMAGED;
+	written = LZ4_decompress_safe((const char *) input.data, (char *) output->data + output->length,
+								  (int) input.length, (int) Min(room, PG_INT32_MAX));
+	if (written < 0)
+		return room / LZ4_MAX_RATIO < input.length ? CODEC_NO_ROOM : CODEC_DAMAGED;
+	output->length += written;
+	return CODEC_DONE;
+}
+
+static bool
+hadoop_take_length(Bytes *input, size_t *length)
+{
+	uint32 stored;
+
+	if (input->length < HADOOP_LENGTH_BYTES)
+		return false;
+	memcpy(&stored, input->data, HADOOP_LENGTH_BYTES);
+	*length = pg_ntoh32(stored);
+	*input = bytes_make(input->data + HADOOP_LENGTH_BYTES, input->length - HADOOP_LENGTH_BYTES);
+	return true;
+}
+
+/* Hadoop's framing: a block's plain length, then its pieces, each after its compressed length. */
+static bool
+hadoop_decompress(Decompressor decompress_piece, Bytes input, CodecOutput *output)
+{
+	while (input.length > 0)
+	{
+		size_t plain;
+		size_t end;
+
+		if (!hadoop_take_length(&input, &plain) || plain > output->capacity - output->length)
+			return false;
+		end = output->length + plain;
+		while (output->length < end)
+		{
+			CodecOutput piece = {output->data + output->length, end - output->length, 0};
+			size_t packed;
+
+			if (!hadoop_take_length(&input, &packed) || packed > input.length ||
+				decompress_piece(bytes_make(input.data, packed), &piece) != CODEC_DONE)
+				return false;
+			output->length += piece.length;
+			input = bytes_make(input.data + packed, input.length - packed);
+		}
+	}
+	return true;
+}
+
+static CodecResult
+decompress_lz4_hadoop(Bytes input, CodecOutput *output)
+{
+	if (hadoop_decompress(decompress_lz4_block, input, output))
+		return CODEC_DONE;
+	output->length = 0;
+	return decompress_lz4_block(input, output);
+}
+
+static CodecResult
+decompress_lzo_hadoop(Bytes input, CodecOutput *output)
+{
+	if (hadoop_decompress(lzo_decompress, input, output))
+		return CODEC_DONE;
+	output->length = 0;
+	return lzo_decompress(input, output);
+}
+
+static CodecResult
+decompress_lz4_frame(Bytes input, CodecOutput *output)
+{
+	static LZ4F_dctx *context;
+	size_t hint;
+
+	if (context == NULL)
+	{
+		(void) LZ4F_createDecompressionContext(&context, LZ4F_VERSION);
+		require_memory(context);
+	}
+	LZ4F_resetDecompressionContext(context);
+	do
+	{
+		size_t used = input.length;
+		size_t written = output->capacity - output->length;
+
+		hint = LZ4F_decompress(context, output->data + output->length, &written, input.data, &used,
+							   NULL);
+		if (LZ4F_isError(hint))
+			return CODEC_DAMAGED;
+		if (used == 0 && written == 0)
+			return output->length == output->capacity ? CODEC_NO_ROOM : CODEC_DAMAGED;
+		output->length += written;
+		input = bytes_make(input.data + used, input.length - used);
+	} while (hint != 0 || input.length > 0);
+	return CODEC_DONE;
+}
+
+static CodecResult
+decompress_brotli(Bytes input, CodecOutput *output)
+{
+	BrotliDecoderState *state = require_memory(BrotliDecoderCreateInstance(NULL, NULL, NULL));
+	uint8 *next = output->data;
+	size_t room = output->capacity;
+	BrotliDecoderResult result =
+		BrotliDecoderDecompressStream(state, &input.length, &input.data, &room, &next, NULL);
+
+	BrotliDecoderDestroyInstance(state);
+	output->length = output->capacity - room;
+	if (result == BROTLI_DECODER_RESULT_NEEDS_MORE_OUTPUT)
+		return CODEC_NO_ROOM;
+	return result == BROTLI_DECODER_RESULT_SUCCESS ? CODEC_DONE : CODEC_DAMAGED;
+}
+
+static CodecResult
+decompress_bzip2(Bytes input, CodecOutput *output)
+{
+	unsigned int length = Min(output->capacity, PG_UINT32_MAX);
+	int status;
+
+	if (input.length > PG_UINT32_MAX)
+		return CODEC_DAMAGED;
+	status = BZ2_bzBuffToBuffDecompress((char *) output->data, &length, (char *) input.data,
+										input.length, 0, 0);
+	output->length = length;
+	if (status == BZ_OUTBUFF_FULL)
+		return CODEC_NO_ROOM;
+	return status == BZ_OK ? CODEC_DONE : CODEC_DAMAGED;
+}
+
+static CodecResult
+decompress_xz(Bytes input, CodecOutput *output)
+{
+	uint64_t memory_limit = XZ_MEMORY_LIMIT;
+	size_t used = 0;
+	lzma_ret status =
+		lzma_stream_buffer_decode(&memory_limit, LZMA_CONCATENATED, NULL, input.data, &used,
+								  input.length, output->data, &output->length, output->capacity);
+
+	if (status == LZMA_MEMLIMIT_ERROR)
+		ice_too_large("xz data needs more than %d bytes of memory", XZ_MEMORY_LIMIT);
+	if (status == LZMA_BUF_ERROR)
+		return CODEC_NO_ROOM;
+	return status == LZMA_OK ? CODEC_DONE : CODEC_DAMAGED;
+}
+
+static const struct
+{
+	const char *name;
+	Decompressor decompress;
+} codecs[] = {
+	[CODEC_NONE] = {"uncompressed", decompress_none},
+	[CODEC_SNAPPY] = {"snappy", decompress_snappy},
+	[CODEC_GZIP] = {"gzip", decompress_gzip},
+	[CODEC_DEFLATE] = {"deflate", decompress_deflate},
+	[CODEC_ZSTD] = {"zstd", decompress_zstd},
+	[CODEC_LZ4_BLOCK] = {"LZ4", decompress_lz4_block},
+	[CODEC_LZ4_HADOOP] = {"LZ4", decompress_lz4_hadoop},
+	[CODEC_LZ4_FRAME] = {"LZ4", decompress_lz4_frame},
+	[CODEC_BROTLI] = {"brotli", decompress_brotli},
+	[CODEC_LZO] = {"LZO", lzo_decompress},
+	[CODEC_LZO_HADOOP] = {"LZO", decompress_lzo_hadoop},
+	[CODEC_BZIP2] = {"bzip2", decompress_bzip2},
+	[CODEC_XZ] = {"xz", decompress_xz},
+};
+
+/* False if the output has too little room. */
+static bool
+codec_run(Codec codec, Bytes input, CodecOutput *output)
+{
+	CodecResult result;
+
+	CHECK_FOR_INTERRUPTS();
+	output->length = 0;
+	result = codecs[codec].decompress(input, output);
+	ice_check(result != CODEC_DAMAGED, "%s data is damaged", codecs[codec].name);
+	return result == CODEC_DONE;
+}
+
+size_t
+codec_decompress(Codec codec, Bytes input, uint8 *output, size_t capacity)
+{
+	CodecOutput into = {output, capacity, 0};
+
+	if (!codec_run(codec, input, &into))
+		ice_corrupt("%s data is damaged or holds more than the expected %zu bytes",
+					codecs[codec].name, capacity);
+	return into.length;
+}
+
+/* The plain length if the data declares it, or else a guess. */
+static size_t
+codec_guess_length(Codec codec, Bytes input)
+{
+	const size_t usual_ratio = 8;
+	size_t length;
+
+	if (codec == CODEC_NONE)
+		return input.length;
+	if (codec == CODEC_SNAPPY &&
+		snappy_uncompressed_length((const char *) input.data, input.length, &length) == SNAPPY_OK)
+		return length;
+	if (codec == CODEC_ZSTD)
+	{
+		unsigned long long declared = ZSTD_getFrameContentSize(input.data, input.length);
+
+		if (declared != ZSTD_CONTENTSIZE_UNKNOWN && declared != ZSTD_CONTENTSIZE_ERROR)
+			return declared;
+	}
+	return input.length * usual_ratio;
+}
+
+Bytes
+codec_decompress_all(Codec codec, Bytes input, size_t limit)
+{
+	const size_t growth = 4;
+	size_t guess = codec_guess_length(codec, input);
+	CodecOutput into = {.capacity = Min(guess, limit)};
+
+	for (;;)
+	{
+		into.data = palloc_extended(into.capacity, MCXT_ALLOC_HUGE);
+		if (codec_run(codec, input, &into))
+			return bytes_make(into.data, into.length);
+		pfree(into.data);
+		if (into.capacity >= limit)
+			ice_too_large("%s data holds more than the limit of %zu bytes", codecs[codec].name,
+						  limit);
+		into.capacity = Min((into.capacity + 1) * growth, limit);
+	}
+}
+
+uint32
+codec_crc32(Bytes input)
+{
+	return libdeflate_crc32(0, input.data, input.length);
+}
