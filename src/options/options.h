@@ -36,6 +36,8 @@ typedef enum MetadataView
 /* A bit for each MetadataView. */
 typedef int32 MetadataViewSet;
 
+#define ALL_METADATA_VIEWS ((1 << METADATA_VIEW_COUNT) - 1)
+
 typedef enum MetadataColumn
 {
 	METADATA_COLUMN_NONE,
@@ -64,6 +66,7 @@ typedef struct ServerOptions
 	bool vended_credentials;
 	const char *s3_endpoint;
 	const char *s3_region;
+	bool has_s3_path_style;
 	bool s3_path_style;
 	const char *local_root;
 	bool preserve_case;
@@ -146,5 +149,8 @@ extern char *namespace_format(const List *levels);
 /* Between the database's encoding and UTF-8.  The result may be the argument. */
 extern const char *string_to_utf8(const char *text);
 extern const char *string_from_utf8(const char *text);
+
+/* UTF-8 from outside, made safe for a message in any database.  It may be the argument. */
+extern const char *string_for_message(const char *text);
 
 #endif

@@ -8,9 +8,13 @@
 typedef struct Settings
 {
 	int metadata_cache_ttl; /* ms */
+
+	/* The TTL comes from SET, the connection or the role, and so beats the options. */
+	bool metadata_cache_ttl_overrides;
+
 	bool metadata_cache_enabled;
 	int metadata_cache_size; /* kB */
-	char *snapshot;
+	char *snapshot;			 /* empty when not set, as is as_of */
 	char *as_of;
 	int request_timeout; /* ms */
 	int max_retries;

@@ -1,0 +1,264 @@
+/*
+ * option_value.c
+ *		Checking and converting the value of one option.
+ */
+#include "postgres.h"
+
+#include "commands/defrem.h"
+#include "parser/scansup.h"
+#include "utils/builtins.h"
+#include "utils/datetime.h"
+#include "utils/guc.h"
+
+#include "options/option_table.h"
+
+#define DIGITS "0123456789"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+char *
+string_trim(const char *text)
+{
+	size_t length;
+
+	while (scanner_isspace(*text))
+		text++;
+	length = strlen(text);
+	while (length > 0 && scanner_isspace(text[length - 1]))
+		length--;
+	return pnstrdup(text, length);
+}
+
+void
+option_refuse(DefElem *option, const char *hint)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_FDW_INVALID_ATTRIBUTE_VALUE),
+		errmsg("invalid value for option \"%s\": \"%s\"", option->defname, defGetString(option)),
+		errhint("%s", hint));
+}
+
+/* Refuses a value without showing it. */
+static void
+option_refuse_unseen(DefElem *option, const char *hint)
+{
+	ereport(ERROR, errcode(ERRCODE_FDW_INVALID_ATTRIBUTE_VALUE),
+			errmsg("invalid value for option \"%s\"", option->defname), errhint("%s", hint));
+}
+
+const char *
+option_name(DefElem *option)
+{
+	const char *name = defGetString(option);
+
+	if (name[0] == '\0')
+		option_refuse(option, "Give a value, or leave the option out.");
+	return name;
+}
+
+char *
+option_text(DefElem *option)
+{
+	char *text = string_trim(defGetString(option));
+
+	if (text[0] == '\0')
+		option_refuse(option, "Give a value, or leave the option out.");
+	return text;
+}
+
+const char *
+option_secret(DefElem *option)
+{
+	const char *text = option_text(option);
+
+	for (const char *c = text; *c != '\0'; c++)
+		if ((unsigned char) *c < ' ' || *c == 0x7f)
+			option_refuse_unseen(option, "It must not hold line breaks or control characters.");
+	return string_to_utf8(text);
+}
+
+static void
+strip_trailing_slashes(char *text)
+{
+	size_t length = strlen(text);
+	size_t kept = length;
+
+	while (kept > 0 && text[kept - 1] == '/')
+		kept--;
+
+	/* `/` and `file:///` are folders. */
+	if (kept > 0 && text[kept - 1] != ':')
+		text[kept] = '\0';
+}
+
+/* The length of a leading `scheme:/`'s scheme, or 0. */
+static size_t
+scheme_length(const char *text)
+{
+	size_t length = strspn(text, LETTERS DIGITS "+-.");
+
+	return strncmp(text + length, ":/", 2) == 0 ? length : 0;
+}
+
+static bool
+scheme_is(const char *text, const char *scheme)
+{
+	return scheme_length(text) == strlen(scheme) &&
+		   pg_strncasecmp(text, scheme, strlen(scheme)) == 0;
+}
+
+const char *
+option_url(DefElem *option)
+{
+	char *url = option_text(option);
+	const char *host = url + scheme_length(url) + strlen("://");
+
+	if ((!scheme_is(url, "http") && !scheme_is(url, "https")) || host[-1] != '/' ||
+		strcspn(host, "/?#:") == 0)
+		option_refuse_unseen(option, "Give a URL that starts with http:// or https://.");
+	if (memchr(host, '@', strcspn(host, "/")) != NULL)
+		option_refuse_unseen(option, "Put credentials in the user mapping, not in the URL.");
+	for (const char *c = url; *c != '\0'; c++)
+		if ((unsigned char) *c <= ' ' || *c == '#' || *c == '\\')
+			option_refuse_unseen(option, "A URL must not hold spaces, \"\\\" or \"#\".");
+	if (strchr(url, '?') != NULL && strcmp(option->defname, "oauth2_server_uri") != 0)
+		option_refuse_unseen(option, "Give the URL without a query string.");
+	if (strcmp(option->defname, "oauth2_server_uri") != 0)
+		strip_trailing_slashes(url);
+	return string_to_utf8(url);
+}
+
+const char *
+option_region(DefElem *option)
+{
+	const char *region = option_text(option);
+
+	if (region[strspn(region, LETTERS DIGITS "-_")] != '\0')
+		option_refuse(option, "Give a region's name, such as \"us-east-1\".");
+	return region;
+}
+
+const char *
+option_path(DefElem *option, bool may_be_remote, bool may_be_relative)
+{
+	char *path = option_text(option);
+	size_t scheme = scheme_length(path);
+	bool is_local = path[0] == '/' || scheme_is(path, "file");
+
+	if (!is_local && !may_be_remote)
+		option_refuse_unseen(option, "Give an absolute path on the database server.");
+	if (!is_local && scheme == 0 && !may_be_relative)
+		option_refuse(option, "Give an absolute path or an s3:// URL.");
+	if (!is_local && scheme > 0)
+	{
+		const char *bucket = path + scheme + strlen("://");
+
+		if (!scheme_is(path, "s3") && !scheme_is(path, "s3a") && !scheme_is(path, "s3n"))
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("storage scheme \"%.*s\" in option \"%s\" is not supported",
+						   (int) scheme, path, option->defname),
+					errhint("Give an absolute path or an s3:// URL."));
+		if (bucket[-1] != '/' || strcspn(bucket, "/") == 0 ||
+			strcspn(bucket, "@") < strcspn(bucket, "/") ||
+			strcspn(bucket, ":") < strcspn(bucket, "/"))
+			option_refuse_unseen(option, "Write s3://bucket/folder, without credentials.");
+	}
+	strip_trailing_slashes(path);
+	return string_to_utf8(path);
+}
+
+bool
+option_boolean(DefElem *option)
+{
+	bool value = false;
+
+	if (!parse_bool(option_text(option), &value))
+		option_refuse(option, "Give \"true\" or \"false\".");
+	return value;
+}
+
+int64
+option_duration(DefElem *option)
+{
+	int value = 0;
+
+	if (!parse_int(option_text(option), &value, GUC_UNIT_MS, NULL) || value < 0)
+		option_refuse(option, "Give a duration from 0 to 24 days, such as \"30s\" or \"5min\"; "
+							  "the units are us, ms, s, min, h and d.");
+	return value;
+}
+
+int64
+option_integer(DefElem *option, int64 least, int64 most)
+{
+	const char *text = option_text(option);
+	char *end;
+	int64 value;
+
+	errno = 0;
+	value = strtoll(text, &end, 10);
+	if (errno != 0 || *end != '\0' || value < least || value > most)
+		option_refuse(option, psprintf("Give an integer from " INT64_FORMAT " to " INT64_FORMAT ".",
+									   least, most));
+	return value;
+}
+
+/* Whether the text means the same instant whatever the day, DateStyle and TimeZone are. */
+static bool
+timestamp_is_absolute(const char *text)
+{
+	char buffer[MAXDATELEN + MAXDATEFIELDS];
+	char *fields[MAXDATEFIELDS];
+	int kinds[MAXDATEFIELDS];
+	int count;
+	const char *zone;
+
+	if (strspn(text, DIGITS) != 4 || text[4] != '-' ||
+		ParseDateTime(text, buffer, sizeof(buffer), fields, kinds, MAXDATEFIELDS, &count) != 0 ||
+		count < 2)
+		return false;
+	zone = fields[count - 1];
+	return kinds[count - 1] == DTK_TZ || strcmp(zone, "z") == 0 || strcmp(zone, "utc") == 0 ||
+		   strcmp(zone, "gmt") == 0 || (strspn(zone, LETTERS) > 0 && strchr(zone, '/') != NULL);
+}
+
+int64
+option_timestamp(DefElem *option)
+{
+	const char *text = option_text(option);
+
+	if (!timestamp_is_absolute(text))
+		option_refuse(option, "Give an absolute time with an offset, such as "
+							  "\"2025-01-31 12:00:00+00\".");
+	return DatumGetTimestampTz(DirectFunctionCall3(
+		timestamptz_in, CStringGetDatum(text), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+}
+
+/* Case does not matter, and `-` and `_` stand for each other. */
+static bool
+keyword_matches(const char *given, const char *keyword)
+{
+	for (; *given != '\0' && *keyword != '\0'; given++, keyword++)
+		if (pg_ascii_tolower(*given) != *keyword &&
+			(strchr("-_", *given) == NULL || strchr("-_", *keyword) == NULL))
+			return false;
+	return *given == *keyword;
+}
+
+int
+option_choice(DefElem *option, const char *const *choices, const char *const *unsupported)
+{
+	const char *text = option_text(option);
+	const char *valid = NULL;
+
+	for (int i = 0; choices[i] != NULL; i++)
+		if (keyword_matches(text, choices[i]))
+			return i;
+	for (int i = 0; choices[i] != NULL; i++)
+		valid = valid == NULL ? choices[i] : psprintf("%s, %s", valid, choices[i]);
+	for (int i = 0; unsupported != NULL && unsupported[i] != NULL; i++)
+		if (keyword_matches(text, unsupported[i]))
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("%s \"%s\" is not supported", option->defname, unsupported[i]),
+					errhint("Valid values are: %s.", valid));
+	option_refuse(option, psprintf("Valid values are: %s.", valid));
+}

@@ -1,0 +1,277 @@
+/*
+ * options.c
+ *		The options of each kind of object as a whole: defaults, combinations and the validator.
+ *
+ * The validator and the getters share one parser, so what was accepted can be read.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/reloptions.h"
+#include "catalog/pg_attribute.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_foreign_server.h"
+#include "catalog/pg_foreign_table.h"
+#include "catalog/pg_user_mapping.h"
+#include "fmgr.h"
+#include "foreign/foreign.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "options/option_table.h"
+
+#define DEFAULT_METADATA_VIEWS ((1 << VIEW_SNAPSHOTS) | (1 << VIEW_FILES) | (1 << VIEW_PARTITIONS))
+
+static DefElem *
+option_find(const List *options, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, options)
+		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
+			return lfirst(cell);
+	return NULL;
+}
+
+static void
+options_exclude(const List *options, const char *first, const char *second, const char *hint)
+{
+	if (option_find(options, first) != NULL && option_find(options, second) != NULL)
+		ereport(ERROR, errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
+				errmsg("options \"%s\" and \"%s\" cannot be used together", first, second),
+				errhint("%s", hint));
+}
+
+static void
+option_requires(const List *options, const char *name, const char *required)
+{
+	if (option_find(options, name) != NULL && option_find(options, required) == NULL)
+		ereport(ERROR, errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
+				errmsg("option \"%s\" needs option \"%s\"", name, required),
+				errhint("Give both, or neither."));
+}
+
+static void
+filesystem_server_parse(const List *options, ServerOptions *server)
+{
+	static const char *const rest_only[] = {"uri", "prefix", "oauth2_server_uri", "oauth2_scope"};
+
+	for (size_t i = 0; i < lengthof(rest_only); i++)
+		if (option_find(options, rest_only[i]) != NULL)
+			ereport(ERROR, errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
+					errmsg("option \"%s\" does not apply to a filesystem catalog", rest_only[i]),
+					errhint("Give the root folder or URL as \"warehouse\"."));
+	if (server->warehouse != NULL)
+		server->warehouse = option_path(option_find(options, "warehouse"), true, false);
+}
+
+static ServerOptions *
+server_options_parse(const List *options)
+{
+	ServerOptions *server = palloc(sizeof(ServerOptions));
+
+	*server = (ServerOptions){.catalog = CATALOG_REST,
+							  .vended_credentials = true,
+							  .metadata_views = DEFAULT_METADATA_VIEWS,
+							  .metadata_cache_ttl = -1,
+							  .time_travel = true};
+	server->hash = option_list_apply(options, ForeignServerRelationId, server);
+	server->has_s3_path_style = option_find(options, "s3_path_style") != NULL;
+	if (server->catalog == CATALOG_FILESYSTEM)
+		filesystem_server_parse(options, server);
+	else if (server->uri == NULL)
+		ereport(ERROR, errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
+				errmsg("a REST catalog needs option \"uri\""),
+				errhint("Give the catalog's URL, or catalog 'filesystem' for tables in folders."));
+	return server;
+}
+
+static MappingOptions *
+mapping_options_parse(const List *options)
+{
+	MappingOptions *mapping = palloc0(sizeof(MappingOptions));
+
+	mapping->hash = option_list_apply(options, UserMappingRelationId, mapping);
+	options_exclude(options, "token", "client_secret",
+					"Give a bearer token or OAuth2 client credentials.");
+	option_requires(options, "client_id", "client_secret");
+	option_requires(options, "aws_access_key_id", "aws_secret_access_key");
+	option_requires(options, "aws_secret_access_key", "aws_access_key_id");
+	option_requires(options, "aws_session_token", "aws_access_key_id");
+	return mapping;
+}
+
+static void
+table_options_check(const List *options, const TableOptions *table)
+{
+	const char *one_name = "Name the table by its folder, or by its namespace and name.";
+	const char *one_pin = "Give one of \"snapshot_id\", \"as_of\" and \"ref\".";
+	ListCell *cell;
+
+	options_exclude(options, "location", "namespace", one_name);
+	options_exclude(options, "location", "table", one_name);
+	options_exclude(options, "snapshot_id", "as_of", one_pin);
+	options_exclude(options, "snapshot_id", "ref", one_pin);
+	options_exclude(options, "as_of", "ref", one_pin);
+	option_requires(options, "original_location", "location");
+	option_requires(options, "metadata_view", "metadata_of");
+	option_requires(options, "metadata_of", "metadata_view");
+	if (table->metadata_location != NULL && table->location == NULL)
+		(void) option_path(option_find(options, "metadata_location"), true, false);
+	foreach (cell, options)
+	{
+		const char *name = lfirst_node(DefElem, cell)->defname;
+
+		if (strcmp(name, "metadata_view") != 0 && strcmp(name, "metadata_of") != 0)
+			options_exclude(options, "metadata_view", name,
+							"Set the option on the table that the view belongs to.");
+	}
+}
+
+static TableOptions *
+table_options_parse(const List *options)
+{
+	TableOptions *table = palloc(sizeof(TableOptions));
+
+	*table = (TableOptions){.metadata_cache_ttl = -1,
+							.time_travel = true,
+							.metadata_views = -1,
+							.metadata_view = VIEW_NONE};
+	option_list_apply(options, ForeignTableRelationId, table);
+	table->has_snapshot_id = option_find(options, "snapshot_id") != NULL;
+	table->has_as_of = option_find(options, "as_of") != NULL;
+	table_options_check(options, table);
+	return table;
+}
+
+static ColumnOptions *
+column_options_parse(const List *options)
+{
+	const char *hint = "A metadata column stands for no field of the table.";
+	ColumnOptions *column = palloc(sizeof(ColumnOptions));
+
+	*column = (ColumnOptions){.field_id = ICE_NO_FIELD_ID};
+	option_list_apply(options, AttributeRelationId, column);
+	options_exclude(options, "metadata_column", "column_name", hint);
+	options_exclude(options, "metadata_column", "field_id", hint);
+	return column;
+}
+
+PG_FUNCTION_INFO_V1(iceberg_fdw_validator);
+
+Datum
+iceberg_fdw_validator(PG_FUNCTION_ARGS)
+{
+	List *options = untransformRelOptions(PG_GETARG_DATUM(0));
+	Oid object = PG_GETARG_OID(1);
+
+	if (object == ForeignServerRelationId)
+		server_options_parse(options);
+	else if (object == UserMappingRelationId)
+		mapping_options_parse(options);
+	else if (object == ForeignTableRelationId)
+		table_options_parse(options);
+	else if (object == AttributeRelationId)
+		column_options_parse(options);
+	else
+		option_list_apply(options, object, NULL);
+	PG_RETURN_VOID();
+}
+
+/* By the handler, since a wrapper can be renamed. */
+static bool
+wrapper_is_iceberg(Oid wrapper)
+{
+	const char *handler = get_func_name(GetForeignDataWrapper(wrapper)->fdwhandler);
+
+	return handler != NULL && strcmp(handler, "iceberg_fdw_handler") == 0;
+}
+
+bool
+server_is_iceberg(Oid server)
+{
+	ForeignServer *found = GetForeignServerExtended(server, FSV_MISSING_OK);
+
+	return found != NULL && wrapper_is_iceberg(found->fdwid);
+}
+
+bool
+relation_is_iceberg(Oid relation)
+{
+	HeapTuple tuple = SearchSysCache1(FOREIGNTABLEREL, ObjectIdGetDatum(relation));
+	Oid server;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	server = ((Form_pg_foreign_table) GETSTRUCT(tuple))->ftserver;
+	ReleaseSysCache(tuple);
+	return server_is_iceberg(server);
+}
+
+ServerOptions *
+server_options_get(Oid server)
+{
+	ForeignServer *found = GetForeignServer(server);
+	ServerOptions *options;
+
+	if (!wrapper_is_iceberg(found->fdwid))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("server \"%s\" does not belong to iceberg_fdw", found->servername));
+	options = server_options_parse(found->options);
+	options->oid = server;
+	options->owner = found->owner;
+	options->name = found->servername;
+	return options;
+}
+
+static bool
+mapping_exists(Oid server, Oid user)
+{
+	return SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(user),
+								 ObjectIdGetDatum(server));
+}
+
+MappingOptions *
+mapping_options_get(Oid server, Oid user)
+{
+	UserMapping *found;
+	MappingOptions *options;
+
+	if (!mapping_exists(server, user) && !mapping_exists(server, InvalidOid))
+		return mapping_options_parse(NIL);
+	found = GetUserMapping(user, server);
+	options = mapping_options_parse(found->options);
+	options->oid = found->umid;
+	return options;
+}
+
+TableOptions *
+table_options_get(Oid relation)
+{
+	TableOptions *table = table_options_parse(GetForeignTable(relation)->options);
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relation));
+	Form_pg_class class;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u", relation);
+	class = (Form_pg_class) GETSTRUCT(tuple);
+	table->owner = class->relowner;
+	if (table->location == NULL && table->table == NULL)
+		table->table = string_to_utf8(pstrdup(NameStr(class->relname)));
+	if (table->location == NULL && table->namespace_levels == NIL)
+		table->namespace_levels =
+			list_make1(pstrdup(string_to_utf8(get_namespace_name(class->relnamespace))));
+	ReleaseSysCache(tuple);
+	return table;
+}
+
+ColumnOptions *
+column_options_get(Oid relation, int attribute_number)
+{
+	AttrNumber attribute = (AttrNumber) attribute_number;
+	ColumnOptions *column = column_options_parse(GetForeignColumnOptions(relation, attribute));
+
+	if (column->column_name == NULL)
+		column->column_name = string_to_utf8(get_attname(relation, attribute, false));
+	return column;
+}

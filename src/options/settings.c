@@ -1,0 +1,106 @@
+/*
+ * settings.c
+ *		Defines the iceberg_fdw.* settings.
+ *
+ * All but the shared cache's size are PGC_USERSET: a value that was given before the library was
+ * loaded is then taken over, whoever gave it.
+ */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "utils/guc.h"
+
+#include "options/settings.h"
+
+Settings ice_settings;
+
+/* Remembers where the value comes from; PostgreSQL restores the note along with the value. */
+static bool
+ttl_check(int *value, void **extra, GucSource source)
+{
+#if PG_VERSION_NUM >= 160000
+	GucSource *note = guc_malloc(LOG, sizeof(GucSource));
+#else
+	GucSource *note = malloc(sizeof(GucSource));
+#endif
+
+	if (note == NULL)
+		return false;
+	*note = source;
+	*extra = note;
+	return true;
+}
+
+static void
+ttl_assign(int value, void *extra)
+{
+	ice_settings.metadata_cache_ttl_overrides = *(GucSource *) extra >= PGC_S_USER;
+}
+
+static void
+define_cache_settings(void)
+{
+	DefineCustomIntVariable(
+		"iceberg_fdw.metadata_cache_ttl", "Sets how old a table's metadata pointer may be.",
+		"Zero asks the catalog for each statement.", &ice_settings.metadata_cache_ttl, 0, 0,
+		INT_MAX, PGC_USERSET, GUC_UNIT_MS, ttl_check, ttl_assign, NULL);
+	DefineCustomBoolVariable(
+		"iceberg_fdw.metadata_cache_enabled", "Enables the caches of Iceberg metadata.", NULL,
+		&ice_settings.metadata_cache_enabled, true, PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("iceberg_fdw.metadata_cache_size",
+							"Sets the most shared memory used for Iceberg metadata.", NULL,
+							&ice_settings.metadata_cache_size, 256 * 1024, 0, MAX_KILOBYTES,
+							PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
+}
+
+static void
+define_time_travel_settings(void)
+{
+	DefineCustomStringVariable("iceberg_fdw.snapshot",
+							   "Sets the snapshot, branch or tag at which Iceberg tables are read.",
+							   "One value for every table, or a list of table=value.",
+							   &ice_settings.snapshot, "", PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomStringVariable("iceberg_fdw.as_of",
+							   "Sets the time as of which Iceberg tables are read.",
+							   "A timestamp, or an interval that ends in \"ago\".",
+							   &ice_settings.as_of, "", PGC_USERSET, 0, NULL, NULL, NULL);
+}
+
+static void
+define_request_settings(void)
+{
+	DefineCustomIntVariable("iceberg_fdw.request_timeout",
+							"Sets how long a request to a catalog or store may stall.",
+							"Zero waits without limit.", &ice_settings.request_timeout, 30 * 1000,
+							0, INT_MAX, PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomIntVariable("iceberg_fdw.max_retries",
+							"Sets how often a request is repeated after a passing failure.", NULL,
+							&ice_settings.max_retries, 4, 0, 100, PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("iceberg_fdw.max_concurrent_requests",
+							"Sets how many requests a connection has under way at once.", NULL,
+							&ice_settings.max_concurrent_requests, 16, 1, 128, PGC_USERSET, 0, NULL,
+							NULL, NULL);
+}
+
+static void
+define_scan_settings(void)
+{
+	DefineCustomBoolVariable(
+		"iceberg_fdw.enable_pushdown", "Enables the use of filters inside Iceberg scans.", NULL,
+		&ice_settings.enable_pushdown, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomIntVariable("iceberg_fdw.max_delete_memory",
+							"Sets the most memory that one scan uses for delete files.", NULL,
+							&ice_settings.max_delete_memory, 1024 * 1024, 64, MAX_KILOBYTES,
+							PGC_USERSET, GUC_UNIT_KB, NULL, NULL, NULL);
+}
+
+void
+settings_define(void)
+{
+	define_cache_settings();
+	define_time_travel_settings();
+	define_request_settings();
+	define_scan_settings();
+	MarkGUCPrefixReserved("iceberg_fdw");
+}
