@@ -22,10 +22,45 @@ EXTRA_CLEAN = $(OBJS:.o=.d)
 # No LLVM bitcode: nothing here is worth inlining into a JIT-compiled expression.
 override with_llvm = no
 
-PG_CONFIG ?= pg_config
+.DEFAULT_GOAL = all
+export PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
 -include $(PGXS)
 -include $(OBJS:.o=.d)
 
 $(DATA_built): $(sort $(wildcard sql/install/*.sql))
 	cat $^ >$@
+
+# Name a missing package before the compiler stumbles over it.
+all install installcheck $(OBJS): | check-packages
+check-packages:
+	@CC='$(CC)' CPPFLAGS='$(filter -I%,$(CPPFLAGS))' scripts/packages check build
+
+# These install what they need first, so they also work where the lines above found no PGXS.
+demo:
+	@scripts/packages install build python server
+	@scripts/run python scripts/demo.py
+
+demo-psql:
+	@scripts/run python scripts/demo.py --psql
+
+test:
+	@scripts/packages install build python server java
+	scripts/run pytest $(ARGS)
+
+bench:
+	@scripts/packages install build python server java
+	scripts/run --pins bench python -m bench $(ARGS)
+
+lint:
+	@scripts/packages install build python
+	@scripts/run python scripts/lint.py $(FILES)
+
+format:
+	@scripts/packages install python
+	@scripts/run python scripts/lint.py --format $(FILES)
+
+print-cppflags:
+	@printf '%s\n' $(CPPFLAGS)
+
+.PHONY: check-packages demo demo-psql test bench lint format print-cppflags

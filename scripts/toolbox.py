@@ -48,7 +48,7 @@ def venv(name: str) -> Path:
 
     def build(folder: Path) -> None:
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        pip = [folder / "bin/python", "-m", "pip", "install", "--quiet", "--no-deps"]
+        pip = [f"{folder}/bin/python", "-m", "pip", "install", "--quiet", "--no-deps"]
         subprocess.run([*pip, *pins], check=True, stdout=sys.stderr)
 
     return cached(f"python-{name}", repr((sys.base_prefix, sys.version_info[:2], pins)), build)

@@ -140,6 +140,7 @@ class Postgres:
         return {
             **{name: value for name, value in os.environ.items() if not name.startswith("PG")},
             "PATH": f"{pg_path('bindir')}:{os.environ['PATH']}",
+            "PG_CONFIG": PG_CONFIG,
             "PGHOST": str(self.data),
             "PGPORT": str(PORT),
             "PGUSER": SUPERUSER,
