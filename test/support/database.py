@@ -30,6 +30,17 @@ def options_clause(options: Mapping[str, object]) -> str:
     return f"OPTIONS ({', '.join(given)})" if given else ""
 
 
+def text_rows(cursor: psycopg.Cursor[Row]) -> list[tuple[str | None, ...]]:
+    """The rows as PostgreSQL prints them."""
+    result = cursor.pgresult
+    assert result is not None
+    rows = (
+        [result.get_value(row, column) for column in range(result.nfields)]
+        for row in range(result.ntuples)
+    )
+    return [tuple(None if v is None else bytes(v).decode() for v in row) for row in rows]
+
+
 @dataclass(frozen=True)
 class Report:
     """An error or a notice. As a string it has all its parts, and `in` searches them."""
@@ -97,14 +108,7 @@ class Session:
         return [dict(zip(names, row, strict=True)) for row in cursor]
 
     def text(self, sql: str, parameters: Parameters = None) -> list[tuple[str | None, ...]]:
-        """The rows as PostgreSQL prints them."""
-        result = self.execute(sql, parameters).pgresult
-        assert result is not None
-        rows = (
-            [result.get_value(row, column) for column in range(result.nfields)]
-            for row in range(result.ntuples)
-        )
-        return [tuple(None if v is None else bytes(v).decode() for v in row) for row in rows]
+        return text_rows(self.execute(sql, parameters))
 
     def error(self, sql: str, sqlstate: str | None = None, match: str | None = None) -> Report:
         """Expects an ERROR, with this SQLSTATE and this pattern somewhere in its text.
