@@ -94,7 +94,7 @@ extern void manifest_get_file(const Manifest *manifest, const ManifestFile *list
 							  ContentFile *file);
 
 /* The file's value for spec->fields[index], in that field's result type. */
-extern IceValue content_file_partition_value(const ContentFile *file, const PartitionSpec *spec,
+extern IceValue content_file_partition_value(const ContentFile *file, const IcePartitionSpec *spec,
 											 int index);
 
 /*
@@ -102,11 +102,11 @@ extern IceValue content_file_partition_value(const ContentFile *file, const Part
  * also if a type was promoted between their commits.
  */
 extern void content_file_append_partition_key(StringInfo out, const ContentFile *file,
-											  const PartitionSpec *spec);
+											  const IcePartitionSpec *spec);
 
 /* The partition tuple as a JSON object, keyed by the partition fields' names. */
 extern void content_file_append_partition_json(StringInfo out, const ContentFile *file,
-											   const PartitionSpec *spec);
+											   const IcePartitionSpec *spec);
 
 /* What the file's metrics say about a top-level field.  Bounds point into the blob. */
 extern void content_file_stats(const ContentFile *file, int32 field_id, IceType type,

@@ -73,7 +73,7 @@ extern const IceField *table_metadata_schema(const TableMetadata *metadata, int3
 extern const IceField *table_metadata_schema_with_field(const TableMetadata *metadata, int32 id);
 
 /* An error if there is none of that id. */
-extern const PartitionSpec *table_metadata_spec(const TableMetadata *metadata, int32 spec_id);
+extern const IcePartitionSpec *table_metadata_spec(const TableMetadata *metadata, int32 spec_id);
 
 /* NULL if the table has none. */
 extern const NameMapping *table_metadata_name_mapping(const TableMetadata *metadata);

@@ -31,17 +31,17 @@ typedef struct PartitionField
 	IceType result_type; /* ICE_UNKNOWN if that, or the transform, is not known */
 } PartitionField;
 
-typedef struct PartitionSpec
+typedef struct IcePartitionSpec
 {
 	int32 id;
 	int field_count;
 	const PartitionField *fields;
-} PartitionSpec;
+} IcePartitionSpec;
 
 /* Whether it has no fields but void ones. */
-extern bool partition_spec_is_unpartitioned(const PartitionSpec *spec);
+extern bool partition_spec_is_unpartitioned(const IcePartitionSpec *spec);
 
 /* A predicate on partition field ids that holds for the partition of every row that passes. */
-extern const Predicate *partition_spec_project(const PartitionSpec *spec, const Predicate *rows);
+extern const Predicate *partition_spec_project(const IcePartitionSpec *spec, const Predicate *rows);
 
 #endif

@@ -11,10 +11,10 @@
 #include "table/manifest.h"
 
 /* By the manifest's counts of live files and its partition summaries. */
-extern bool manifest_might_match(const ManifestFile *listed, const PartitionSpec *spec,
+extern bool manifest_might_match(const ManifestFile *listed, const IcePartitionSpec *spec,
 								 const Predicate *projected);
 
-extern bool partition_might_match(const ContentFile *file, const PartitionSpec *spec,
+extern bool partition_might_match(const ContentFile *file, const IcePartitionSpec *spec,
 								  const Predicate *projected);
 
 /* By a data file's counts and bounds. */
