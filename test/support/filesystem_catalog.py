@@ -9,7 +9,7 @@ import pyarrow.fs
 from pyiceberg.catalog.noop import NoopCatalog
 from pyiceberg.exceptions import CommitFailedException, NoSuchTableError, TableAlreadyExistsError
 from pyiceberg.io.pyarrow import PyArrowFileIO
-from pyiceberg.partitioning import UNPARTITIONED_PARTITION_SPEC, IcePartitionSpec
+from pyiceberg.partitioning import UNPARTITIONED_PARTITION_SPEC, PartitionSpec
 from pyiceberg.serializers import FromInputFile
 from pyiceberg.table import CommitTableResponse, Table
 from pyiceberg.table.metadata import TableMetadata, new_table_metadata
@@ -56,7 +56,8 @@ class FilesystemCatalog(NoopCatalog):
         if replace:
             os.replace(draft, path)
             return
-try : os.link(draft, path)
+        try:
+            os.link(draft, path)
         except FileExistsError as error:
             raise CommitFailedException(f"{path} was committed by another writer") from error
         finally:
@@ -89,7 +90,7 @@ try : os.link(draft, path)
         identifier: str | Identifier,
         schema: Any,
         location: str | None = None,
-        partition_spec: IcePartitionSpec = UNPARTITIONED_PARTITION_SPEC,
+        partition_spec: PartitionSpec = UNPARTITIONED_PARTITION_SPEC,
         sort_order: SortOrder = UNSORTED_SORT_ORDER,
         properties: Properties = EMPTY_DICT,
     ) -> Table:
