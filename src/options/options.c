@@ -20,8 +20,6 @@
 
 #include "options/option_table.h"
 
-#define DEFAULT_METADATA_VIEWS ((1 << VIEW_SNAPSHOTS) | (1 << VIEW_FILES) | (1 << VIEW_PARTITIONS))
-
 static DefElem *
 option_find(const List *options, const char *name)
 {

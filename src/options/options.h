@@ -36,6 +36,8 @@ typedef enum MetadataView
 /* A bit for each MetadataView. */
 typedef int32 MetadataViewSet;
 
+#define DEFAULT_METADATA_VIEWS ((1 << VIEW_SNAPSHOTS) | (1 << VIEW_FILES) | (1 << VIEW_PARTITIONS))
+
 #define ALL_METADATA_VIEWS ((1 << METADATA_VIEW_COUNT) - 1)
 
 typedef enum MetadataColumn
