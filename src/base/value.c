@@ -11,11 +11,15 @@
 int128
 power_of_ten(int exponent)
 {
-	int128 power = 1;
+	static int128 powers[ICE_MAX_DECIMAL_PRECISION + 1];
 
-	while (exponent-- > 0)
-		power *= 10;
-	return power;
+	if (unlikely(powers[0] == 0))
+	{
+		powers[0] = 1;
+		for (int i = 1; i < lengthof(powers); i++)
+			powers[i] = powers[i - 1] * 10;
+	}
+	return powers[Min(Max(exponent, 0), ICE_MAX_DECIMAL_PRECISION)];
 }
 
 int
