@@ -26,13 +26,22 @@ extern IceTable *ice_table_open(Oid relid, Oid user);
 /* For SQL functions: locks the relation, requires SELECT on it, and opens it for the caller. */
 extern IceTable *ice_table_open_checked(Oid relid);
 
-/* A table of a server's catalog that has no foreign table yet, for the current user. */
+/* A table of a server's catalog, by UTF-8 names, that has no foreign table yet; for the caller. */
 extern IceTable *ice_table_for_name(Oid server, List *namespace_levels, const char *table);
+
+/* The same table for the same user, with all its parts in the current memory context. */
+extern IceTable *ice_table_reopen(const IceTable *table);
 
 /* The foreign table, now locked, that a `$` view belongs to; InvalidOid if `relid` is no view. */
 extern Oid ice_table_behind_view(Oid relid, MetadataView *view);
 
 /* Raises the usual permission error unless the user may read the whole table. */
 extern void ice_table_require_select(Oid relid, Oid user);
+
+/*
+ * Whether the table is reached through another role's view or SECURITY DEFINER function, by a
+ * caller who could not read it directly.  Such a caller's settings must not widen what is shown.
+ */
+extern bool ice_table_is_read_by_proxy(const IceTable *table);
 
 #endif

@@ -69,8 +69,23 @@ extern TableVersion resolve_version(const IceTable *table, Snapshot statement,
 extern bool resolve_after_missing_file(const IceTable *table, Snapshot statement,
 									   const TableVersion *version);
 
-/* Notes that rows of this state have gone out, so that the statement can no longer leave it. */
+/* Whether the statement has left this state.  A scan that still has it must resolve again. */
+extern bool resolve_has_moved_on(const TableState *state);
+
+/*
+ * Notes that rows of this state are going out, so that the statement can no longer leave it.  An
+ * error if it has done so already.
+ */
 extern void resolve_mark_read(const TableState *state);
+
+/*
+ * Asks the catalog now, and makes every later statement see that state or a newer one.  The
+ * running statement keeps its own.  The result lives in the current memory context.
+ */
+extern const TableState *resolve_refresh(const IceTable *table);
+
+/* Forgets what is cached of some tables (IceTable *), and returns how many had entries. */
+extern int resolve_flush(const List *tables);
 
 /* Called once, when the library is loaded. */
 extern void resolve_install_hooks(void);

@@ -1,0 +1,218 @@
+/*
+ * manifests.c
+ *		A state's manifest lists and manifests, through the shared cache.
+ *
+ * A stream works in windows.  It claims those of a window's manifests that nobody has or is
+ * fetching, downloads them together, and stores them all before it returns the first.  So it never
+ * holds a claim while it waits for another's, or while its caller, perhaps an idle cursor, runs.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "options/settings.h"
+#include "resolve/manifests.h"
+#include "resolve/state.h"
+#include "resolve/table_key.h"
+
+/* A window ends at either limit. */
+#define WINDOW_FILES_PER_REQUEST 4
+#define WINDOW_BYTES ((int64) 16 * 1024 * 1024)
+
+/* A file on its way into the cache. */
+typedef struct CachedFile
+{
+	CachedFileKind kind;
+	const char *path;
+	CacheKey key;
+	CachePin *pin;
+	CacheClaim *claim;
+	Download *download;
+	MemoryContext scratch; /* of the download and its decoding */
+} CachedFile;
+
+struct ManifestStream
+{
+	const HeldState *held;
+	const ManifestFile *const *listed;
+	int count;
+	int next;
+
+	MemoryContext window_context;
+	CachedFile *window;
+	int window_start;
+	int window_end;
+};
+
+static void
+file_initialize(CachedFile *file, const HeldState *held, CachedFileKind kind, const char *path)
+{
+	const char *uuid = table_metadata_uuid(held->state.metadata);
+
+	/* Without a UUID, nothing shows that the table is still the one that had this file before. */
+	const char *generation = uuid[0] != '\0' ? uuid : held->pointer_version;
+
+	*file = (CachedFile){.kind = kind, .path = path};
+	file->key = table_file_key(&held->key, kind, generation, path);
+}
+
+static void
+file_start_download(CachedFile *file, const HeldState *held)
+{
+	MemoryContext caller_context = CurrentMemoryContext;
+
+	file->scratch =
+		AllocSetContextCreate(caller_context, "iceberg_fdw manifest", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextSwitchTo(file->scratch);
+	file->download = storage_start_download(held->state.storage, file->path);
+	MemoryContextSwitchTo(caller_context);
+}
+
+static void
+file_finish_download(CachedFile *file)
+{
+	MemoryContext caller_context = MemoryContextSwitchTo(file->scratch);
+	Bytes content = storage_finish_download(file->download);
+	Bytes blob = file->kind == CACHED_MANIFEST ? manifest_decode(content, file->path)
+											   : manifest_list_decode(content, file->path);
+
+	MemoryContextSwitchTo(caller_context);
+	file->pin = cache_insert(&file->key, blob);
+	cache_claim_release(file->claim);
+	MemoryContextDelete(file->scratch);
+}
+
+/* Pins a file, waiting for whoever is fetching it. */
+static void
+file_load(CachedFile *file, const HeldState *held)
+{
+	file->pin = cache_acquire(&file->key, &file->claim);
+	if (file->pin != NULL)
+		return;
+	file_start_download(file, held);
+	file_finish_download(file);
+}
+
+const ManifestList *
+manifest_list_load(const TableState *state, const IceSnapshot *snapshot)
+{
+	const HeldState *held = held_state_of(state);
+	const char *path = flat_target(&snapshot->manifest_list);
+	MemoryContext caller_context = CurrentMemoryContext;
+	ErrorScope error_scope;
+	CachedFile file;
+
+	if (path == NULL)
+		return manifest_list_of(manifest_list_of_snapshot(snapshot));
+	state_configure_cache();
+	error_scope_push(&error_scope, "foreign table", held->name);
+
+	/* After an error, a portal's own context outlives its children. */
+	MemoryContextSwitchTo(
+		AllocSetContextCreate(caller_context, "iceberg_fdw manifest list", ALLOCSET_SMALL_SIZES));
+	file_initialize(&file, held, CACHED_MANIFEST_LIST, path);
+	file_load(&file, held);
+	MemoryContextSwitchTo(caller_context);
+	error_scope_pop(&error_scope);
+	return manifest_list_of(cache_pin_bytes(file.pin));
+}
+
+ManifestStream *
+manifest_stream_open(const TableState *state, const ManifestFile *const *listed, int count)
+{
+	ManifestStream *stream = palloc0(sizeof(ManifestStream));
+
+	stream->held = held_state_of(state);
+	stream->listed = listed;
+	stream->count = count;
+	stream->window_context = AllocSetContextCreate(CurrentMemoryContext, "iceberg_fdw manifests",
+												   ALLOCSET_DEFAULT_SIZES);
+	return stream;
+}
+
+static int
+window_size(const ManifestStream *stream)
+{
+	int limit = Min(stream->count - stream->next,
+					WINDOW_FILES_PER_REQUEST * ice_settings.max_concurrent_requests);
+	int64 bytes = 0;
+	int size = 0;
+
+	while (size < limit && bytes < WINDOW_BYTES)
+	{
+		int64 length = stream->listed[stream->next + size++]->length;
+
+		bytes += Min(Max(length, 0), WINDOW_BYTES);
+	}
+	return size;
+}
+
+/* Leaves without a pin only the files that other processes are fetching. */
+static void
+window_fill(ManifestStream *stream)
+{
+	int size = window_size(stream);
+
+	stream->window = palloc(size * sizeof(CachedFile));
+	for (int i = 0; i < size; i++)
+	{
+		CachedFile *file = &stream->window[i];
+
+		file_initialize(file, stream->held, CACHED_MANIFEST,
+						flat_target(&stream->listed[stream->next + i]->path));
+		file->pin = cache_try_acquire(&file->key, &file->claim);
+		if (file->claim != NULL)
+			file_start_download(file, stream->held);
+	}
+	for (int i = 0; i < size; i++)
+		if (stream->window[i].download != NULL)
+			file_finish_download(&stream->window[i]);
+	stream->window_start = stream->next;
+	stream->window_end = stream->next + size;
+}
+
+static const Manifest *
+stream_load_next(ManifestStream *stream)
+{
+	CachedFile *file;
+	const Manifest *manifest;
+	ErrorScope error_scope;
+
+	if (stream->next == stream->window_end)
+		window_fill(stream);
+	file = &stream->window[stream->next - stream->window_start];
+	if (file->pin == NULL)
+		file_load(file, stream->held);
+	manifest = manifest_of(cache_pin_bytes(file->pin));
+
+	error_scope_push(&error_scope, "manifest", file->path);
+	manifest_check(manifest, stream->listed[stream->next]);
+	error_scope_pop(&error_scope);
+	return manifest;
+}
+
+const Manifest *
+manifest_stream_next(ManifestStream *stream, const ManifestFile **listed)
+{
+	MemoryContext caller_context;
+	ErrorScope error_scope;
+	const Manifest *manifest;
+
+	CHECK_FOR_INTERRUPTS();
+	if (stream->next == stream->window_end)
+		MemoryContextReset(stream->window_context);
+	else
+		cache_release(stream->window[stream->next - 1 - stream->window_start].pin);
+	if (stream->next == stream->count)
+		return NULL;
+
+	state_configure_cache();
+	error_scope_push(&error_scope, "foreign table", stream->held->name);
+	caller_context = MemoryContextSwitchTo(stream->window_context);
+	manifest = stream_load_next(stream);
+	MemoryContextSwitchTo(caller_context);
+	error_scope_pop(&error_scope);
+	*listed = stream->listed[stream->next++];
+	return manifest;
+}

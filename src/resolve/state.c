@@ -1,0 +1,301 @@
+/*
+ * state.c
+ *		Loads a table's pointer and the metadata that it leads to, through the shared cache.
+ *
+ * A cached pointer counts only together with its cached metadata.  The file that it names may be
+ * gone by now, or be another table's, so the catalog is asked instead of reading that again.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "access/xact.h"
+#include "utils/memutils.h"
+
+#include "catalog/catalog.h"
+#include "options/settings.h"
+#include "resolve/state.h"
+#include "resolve/table_key.h"
+#include "resolve/ttl.h"
+
+typedef struct Loader
+{
+	const IceTable *table;
+	Catalog *catalog;
+	HeldState *held;
+	const TablePointer *pointer; /* that leads to held->pin; NULL until there is one */
+} Loader;
+
+void
+state_configure_cache(void)
+{
+	cache_configure(ice_settings.metadata_cache_enabled,
+					(size_t) ice_settings.metadata_cache_size * 1024);
+}
+
+static void
+append_terminated(StringInfo out, const char *text)
+{
+	appendStringInfoString(out, text != NULL ? text : "");
+	appendStringInfoChar(out, '\0');
+}
+
+/* A pointer as the cache keeps it.  It begins with what identifies the metadata. */
+static Bytes
+pointer_pack(const TablePointer *pointer, size_t *identity_length)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	append_terminated(&out, pointer->metadata_location);
+	append_terminated(&out, pointer->version);
+	*identity_length = out.len;
+	append_terminated(&out, pointer->origin);
+	if (pointer->notes.length > 0)
+		appendBinaryStringInfo(&out, (const char *) pointer->notes.data,
+							   (int) pointer->notes.length);
+	return bytes_make(out.data, out.len);
+}
+
+static const char *
+take_terminated(ByteReader *reader)
+{
+	return bytes_to_string(byte_reader_take(reader, strlen((const char *) reader->next) + 1));
+}
+
+static TablePointer *
+pointer_unpack(Bytes packed)
+{
+	ByteReader reader = byte_reader(packed, "cached pointer");
+	TablePointer *pointer = palloc0(sizeof(TablePointer));
+
+	pointer->metadata_location = take_terminated(&reader);
+	pointer->version = take_terminated(&reader);
+	pointer->origin = take_terminated(&reader);
+	pointer->notes = bytes_copy(byte_reader_take(&reader, byte_reader_left(&reader)));
+	return pointer;
+}
+
+static CacheKey
+metadata_key(const Loader *loader, const TablePointer *pointer)
+{
+	return table_file_key(&loader->held->key, CACHED_METADATA, pointer->version,
+						  pointer->metadata_location);
+}
+
+/* Takes on a cached pointer (may be NULL), if its metadata is cached too. */
+static void
+loader_adopt(Loader *loader, CachePin *cached)
+{
+	TablePointer *pointer;
+	CacheKey key;
+
+	if (cached == NULL)
+		return;
+	pointer = pointer_unpack(cache_pin_bytes(cached));
+	loader->held->sent = cache_pin_times(cached).sent;
+	cache_release(cached);
+
+	key = metadata_key(loader, pointer);
+	loader->held->pin = cache_peek(&key);
+	if (loader->held->pin != NULL)
+		loader->pointer = pointer;
+}
+
+static Bytes
+metadata_decode(const Loader *loader, const TablePointer *reply)
+{
+	Bytes file = reply->metadata;
+
+	if (file.length == 0)
+		file =
+			storage_read_file(catalog_table_storage(loader->catalog, loader->table->options, reply),
+							  reply->metadata_location);
+	return table_metadata_decode(file, reply->metadata_location);
+}
+
+/* Pins the metadata that a reply leads to.  All but the pin is allocated in `scratch`. */
+static CachePin *
+metadata_pin(const Loader *loader, const TablePointer *reply, MemoryContext scratch)
+{
+	CacheKey key = metadata_key(loader, reply);
+	CacheClaim *claim;
+	CachePin *pin = cache_acquire(&key, &claim);
+	Bytes blob;
+
+	if (pin != NULL)
+		return pin;
+	MemoryContextSwitchTo(scratch);
+	blob = metadata_decode(loader, reply);
+	MemoryContextSwitchTo(loader->held->context);
+	pin = cache_insert(&key, blob);
+	cache_claim_release(claim);
+	return pin;
+}
+
+/* Asks the catalog, and offers its answer to the cache. */
+static void
+loader_ask_catalog(Loader *loader, bool outdate_others)
+{
+	HeldState *held = loader->held;
+	MemoryContext scratch =
+		AllocSetContextCreate(held->context, "iceberg_fdw catalog reply", ALLOCSET_DEFAULT_SIZES);
+	ReplyTimes times = {0};
+	const TablePointer *reply;
+	CachePin *known_metadata;
+	Bytes packed;
+	size_t identity_length;
+
+	/* An earlier answer lets the catalog leave out the metadata, which stays pinned meanwhile. */
+	loader_adopt(loader, cache_peek(&held->key));
+	known_metadata = held->pin;
+
+	MemoryContextSwitchTo(scratch);
+	times.sent = cache_clock();
+	reply = catalog_load_pointer(loader->catalog, loader->table->options, loader->pointer);
+	times.arrived = cache_clock();
+	packed = pointer_pack(reply, &identity_length);
+	MemoryContextSwitchTo(held->context);
+
+	held->pin = metadata_pin(loader, reply, scratch);
+	held->sent = times.sent;
+	loader->pointer = pointer_unpack(packed);
+	if (known_metadata != NULL)
+		cache_release(known_metadata);
+
+	if (outdate_others)
+		cache_outdate_group(held->key.group, &times);
+	cache_offer_reply(&held->key, packed, identity_length, times);
+	MemoryContextDelete(scratch);
+}
+
+static void
+loader_run(Loader *loader, StateDemand demand, CacheTime start)
+{
+	HeldState *held = loader->held;
+	int64 ttl_ms = Min(held->state.evidence.ttl_ms, PG_INT64_MAX / CACHE_TIME_PER_MS);
+	CacheClaim *claim = NULL;
+
+	if (demand == STATE_WITHIN_TTL && ttl_ms > 0)
+		loader_adopt(loader,
+					 cache_acquire_reply(&held->key, start - ttl_ms * CACHE_TIME_PER_MS, &claim));
+	held->from_cache = loader->pointer != NULL;
+	if (!held->from_cache)
+		loader_ask_catalog(loader, demand == STATE_REFRESH);
+	cache_claim_release(claim);
+}
+
+/* Leaves the new state's memory context current. */
+static HeldState *
+state_begin(const IceTable *table)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "iceberg_fdw state", ALLOCSET_DEFAULT_SIZES);
+	Ttl ttl = ttl_for_table(table);
+	HeldState *held;
+
+	MemoryContextSwitchTo(context);
+	held = palloc0(sizeof(HeldState));
+	held->context = context;
+	held->relid = table->relid;
+	held->name = pstrdup(table->name);
+	held->state.evidence.ttl_ms = ttl.ms;
+	held->state.evidence.ttl_source = ttl.source;
+	return held;
+}
+
+static double
+age_in_ms(CacheTime sent, CacheTime start)
+{
+	return (double) Max(start - sent, 0) / CACHE_TIME_PER_MS;
+}
+
+HeldState *
+state_load(const IceTable *table, StateDemand demand)
+{
+	/* The statement began no later than this, and a later start only makes the TTL stricter. */
+	CacheTime start = cache_clock();
+	MemoryContext caller_context = CurrentMemoryContext;
+	IoCounters before = io_counters;
+	Loader loader = {0};
+	TableState *state;
+
+	if (IsParallelWorker())
+		ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
+				errmsg("cannot read Iceberg table \"%s\" in a parallel worker", table->name),
+				errhint("Mark the function that reads it as PARALLEL RESTRICTED."));
+	state_configure_cache();
+	loader.held = state_begin(table);
+	loader.table = ice_table_reopen(table);
+	loader.held->key = table_key(loader.table);
+	loader.catalog = catalog_open(loader.table->server, loader.table->mapping);
+	catalog_check_access(loader.catalog, loader.table->options);
+	loader_run(&loader, demand, start);
+
+	loader.held->pointer_version = loader.pointer->version;
+	state = &loader.held->state;
+	state->metadata_location = loader.pointer->metadata_location;
+	state->metadata = table_metadata_of(cache_pin_bytes(loader.held->pin));
+	state->storage = catalog_table_storage(loader.catalog, loader.table->options, loader.pointer);
+	state->evidence.source = loader.held->from_cache ? "cache" : loader.pointer->origin;
+	state->evidence.age_ms = age_in_ms(loader.held->sent, start);
+	state->io.catalog_requests = io_counters.catalog_requests - before.catalog_requests;
+	state->io.storage_requests = io_counters.storage_requests - before.storage_requests;
+	state->io.bytes_read = io_counters.bytes_read - before.bytes_read;
+	MemoryContextSwitchTo(caller_context);
+	return loader.held;
+}
+
+HeldState *
+state_borrow(const IceTable *table, HeldState *origin)
+{
+	MemoryContext caller_context = CurrentMemoryContext;
+	HeldState *held = state_begin(table);
+
+	MemoryContextSwitchTo(caller_context);
+	held->key = origin->key;
+	held->pointer_version = origin->pointer_version;
+	held->sent = origin->sent;
+	held->origin = origin;
+	held->state.metadata_location = origin->state.metadata_location;
+	held->state.metadata = origin->state.metadata;
+	held->state.storage = origin->state.storage;
+	held->state.evidence.source = origin->state.evidence.source;
+	if (IsolationUsesXactSnapshot())
+	{
+		held->state.evidence.source = "transaction";
+		held->state.evidence.age_ms = age_in_ms(held->sent, cache_clock());
+	}
+
+	/* Whatever the borrower does, the lender can no longer be left behind. */
+	origin->in_use = origin->was_read = true;
+	state_reference(origin);
+	return held;
+}
+
+void
+state_reference(HeldState *held)
+{
+	if (held->references++ == 0)
+		MemoryContextSetParent(held->context, TopTransactionContext);
+}
+
+void
+state_unreference(HeldState *held)
+{
+	HeldState *origin = held->origin;
+
+	if (--held->references > 0)
+		return;
+	MemoryContextDelete(held->context);
+	if (origin != NULL)
+		state_unreference(origin);
+}
+
+void
+state_unpin(HeldState *held)
+{
+	if (held->origin != NULL)
+		state_unpin(held->origin);
+	else
+		cache_release(held->pin);
+}

@@ -1,0 +1,58 @@
+/*
+ * state.h
+ *		Loading one state of a table, from the cache or the catalog.  For this folder only.
+ */
+#ifndef ICE_STATE_H
+#define ICE_STATE_H
+
+#include "cache/cache.h"
+#include "resolve/resolve.h"
+
+/* Every TableState is the first member of one of these. */
+typedef struct HeldState
+{
+	TableState state;
+	MemoryContext context; /* that holds it and its pin */
+	Oid relid;
+	const char *name;
+	CacheKey key;
+	const char *pointer_version;
+	CacheTime sent;			  /* when its pointer was requested */
+	struct HeldState *origin; /* whose metadata and storage it borrows, or NULL */
+	CachePin *pin;			  /* of the metadata, unless that is borrowed */
+	int references;
+
+	bool from_cache; /* the catalog was not asked for the statement that loaded it */
+	bool in_use;	 /* by more than the planner */
+	bool was_read;
+	bool was_left; /* the statement has moved on to a newer one */
+} HeldState;
+
+typedef enum StateDemand
+{
+	STATE_WITHIN_TTL,
+	STATE_FROM_CATALOG,
+	STATE_REFRESH /* from the catalog, and outdating every other */
+} StateDemand;
+
+static inline HeldState *
+held_state_of(const TableState *state)
+{
+	return (HeldState *) state;
+}
+
+/* Passes the settings on to the cache.  To be called before each use of it. */
+extern void state_configure_cache(void);
+
+/* Both make a child of the current memory context, with no references yet. */
+extern HeldState *state_load(const IceTable *table, StateDemand demand);
+extern HeldState *state_borrow(const IceTable *table, HeldState *origin);
+
+/* A state with references lives until the last is dropped, or else to the transaction's end. */
+extern void state_reference(HeldState *held);
+extern void state_unreference(HeldState *held);
+
+/* Releases the pin early, when the transaction is over but its memory is not yet freed. */
+extern void state_unpin(HeldState *held);
+
+#endif
