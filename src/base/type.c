@@ -149,3 +149,14 @@ ice_field_find(const IceField *parent, int32 id)
 		found = ice_field_find(&parent->children[i], id);
 	return found;
 }
+
+void
+ice_field_require_supported(const IceField *field)
+{
+	if (field->unsupported_type != NULL)
+		ice_unsupported("field \"%s\" has the Iceberg type \"%s\", which is not supported",
+						error_printable(field->name, strlen(field->name)),
+						error_printable(field->unsupported_type, strlen(field->unsupported_type)));
+	for (int i = 0; i < field->child_count; i++)
+		ice_field_require_supported(&field->children[i]);
+}

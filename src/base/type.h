@@ -75,8 +75,9 @@ typedef struct IceField
 	const char *name;
 	IceType type;
 	bool required;
-	const char *doc;			 /* or NULL */
-	const char *initial_default; /* JSON text in the specification's form, or NULL */
+	const char *doc;			  /* or NULL */
+	const char *initial_default;  /* JSON text in the specification's form, or NULL */
+	const char *unsupported_type; /* the name of a type that we lack, which stands as ICE_UNKNOWN */
 	int child_count;
 	struct IceField *children;
 } IceField;
@@ -158,5 +159,8 @@ extern const IceField *ice_field_child(const IceField *parent, int32 id);
 
 /* A field at any depth below `parent`, or NULL. */
 extern const IceField *ice_field_find(const IceField *parent, int32 id);
+
+/* Raises an error if the field, or one below it, has a type that we lack. */
+extern void ice_field_require_supported(const IceField *field);
 
 #endif

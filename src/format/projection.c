@@ -268,6 +268,7 @@ projection_build(FileField *schema, const ReadRequest *request)
 		Projection *projection = &projections[i];
 		const IceField *field = request->columns[i];
 
+		ice_field_require_supported(field);
 		project_member(projection, field, &scope, NULL);
 
 		/* One vector for the whole file lets its users keep what they derive from it. */

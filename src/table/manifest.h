@@ -26,8 +26,17 @@ typedef struct ManifestFile
 	int64 first_row_id;
 	int64 added_files, existing_files, deleted_files;
 	int64 added_rows, existing_rows, deleted_rows;
-	FlatRef summaries; /* per partition field */
+	FlatRef summaries; /* a PartitionSummary per partition field, or none at all */
 } ManifestFile;
+
+/* Lies in the blob.  Bounds are in the binary single-value form, or refer to nothing. */
+typedef struct PartitionSummary
+{
+	int8 contains_null; /* 0, 1, or -1 when absent */
+	int8 contains_nan;
+	FlatRef lower;
+	FlatRef upper;
+} PartitionSummary;
 
 typedef enum FileContent
 {
@@ -43,8 +52,8 @@ typedef struct ContentFile
 	FileFormat format;
 	const char *format_name;
 	const char *path;
-	int64 record_count;
-	int64 file_size; /* sometimes wrong */
+	int64 record_count; /* -1 where an old import of Avro files did not count */
+	int64 file_size;	/* sometimes wrong */
 	int32 spec_id;
 	int64 snapshot_id; /* that added it */
 	int64 data_sequence_number;
@@ -57,8 +66,31 @@ typedef struct ContentFile
 	int equality_id_count;
 	const int32 *equality_ids;
 
-	const struct ManifestEntry *entry; /* the partition tuple and metrics */
+	/* Where the partition tuple and the metrics are. */
+	const Manifest *manifest;
+	int index;
 } ContentFile;
+
+/* What only `$files` and pruning ask for.  Each pointer is NULL if there is none. */
+typedef struct FileLayout
+{
+	int32 sort_order_id; /* or -1 */
+	Bytes key_metadata;
+	int split_offset_count;
+	const int64 *split_offsets;
+} FileLayout;
+
+/* A file's metrics for one field.  An absent count is -1, and an absent bound has no data. */
+typedef struct ColumnMetrics
+{
+	int32 field_id;
+	int64 size;
+	int64 values;
+	int64 nulls;
+	int64 nans;
+	Bytes lower; /* in the binary single-value form */
+	Bytes upper;
+} ColumnMetrics;
 
 /* Both return a palloc'd blob. */
 extern Bytes manifest_list_decode(Bytes file, const char *path);
@@ -82,6 +114,9 @@ manifest_of(Bytes blob)
 /* Returns how many there are. */
 extern int manifest_list_files(const ManifestList *list, const ManifestFile **files);
 
+/* Raises a corruption error if the list is empty although its snapshot added files. */
+extern void manifest_list_check(const ManifestList *list, const IceSnapshot *snapshot);
+
 /* Raises a corruption error if the manifest has other entries than its list says. */
 extern void manifest_check(const Manifest *manifest, const ManifestFile *listed);
 
@@ -93,7 +128,23 @@ extern int manifest_file_count(const Manifest *manifest);
 extern void manifest_get_file(const Manifest *manifest, const ManifestFile *listed, int index,
 							  ContentFile *file);
 
-/* The file's value for spec->fields[index], in that field's result type. */
+extern FileLayout content_file_layout(const ContentFile *file);
+
+/* The fields for which any file of the manifest has metrics are numbered by ascending id. */
+extern int manifest_metrics_count(const Manifest *manifest);
+
+/* A file's metrics by that number, and by field id.  False if it has none for the field. */
+extern bool content_file_metrics_at(const ContentFile *file, int number, ColumnMetrics *metrics);
+extern bool content_file_metrics(const ContentFile *file, int32 field_id, ColumnMetrics *metrics);
+
+/*
+ * The file's value for spec->fields[index], in that field's result type.  False if the manifest
+ * does not tell it, or tells it in a type that cannot be converted.
+ */
+extern bool content_file_try_partition_value(const ContentFile *file, const IcePartitionSpec *spec,
+											 int index, IceValue *value);
+
+/* Likewise, but NULL if the manifest does not tell it, and an error if it cannot be converted. */
 extern IceValue content_file_partition_value(const ContentFile *file, const IcePartitionSpec *spec,
 											 int index);
 

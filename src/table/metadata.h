@@ -23,11 +23,11 @@ typedef struct IceSnapshot
 	int64 parent_id; /* or ICE_NO_SNAPSHOT */
 	int64 sequence_number;
 	int64 timestamp_ms;
-	int32 schema_id;	   /* or -1 */
-	FlatRef manifest_list; /* a string; nothing in old v1 snapshots, which have `manifests` */
-	FlatRef manifests;	   /* FlatRefs to strings */
-	FlatRef operation;	   /* a string, or nothing */
-	FlatRef summary;	   /* JSON text, or nothing */
+	int32 schema_id;		/* or -1 */
+	FlatRef manifest_list;	/* a string; nothing in old v1 snapshots, which have `manifests` */
+	FlatRef manifests;		/* FlatRefs to strings */
+	FlatRef operation;		/* a string, or nothing */
+	FlatRef packed_summary; /* see snapshot_summary_json() */
 } IceSnapshot;
 
 typedef struct SnapshotLogEntry
@@ -35,6 +35,20 @@ typedef struct SnapshotLogEntry
 	int64 timestamp_ms;
 	int64 snapshot_id;
 } SnapshotLogEntry;
+
+/* An earlier metadata file.  Lies in the blob. */
+typedef struct MetadataLogEntry
+{
+	int64 timestamp_ms;
+	FlatRef file;
+} MetadataLogEntry;
+
+/* Lies in the blob. */
+typedef struct TableProperty
+{
+	FlatRef key;
+	FlatRef value; /* a string, or nothing */
+} TableProperty;
 
 /* A branch or tag.  Lies in the blob.  Retention settings are -1 when absent. */
 typedef struct SnapshotRef
@@ -59,6 +73,7 @@ table_metadata_of(Bytes blob)
 extern int table_metadata_format_version(const TableMetadata *metadata);
 extern const char *table_metadata_uuid(const TableMetadata *metadata); /* "" if it has none */
 extern const char *table_metadata_location(const TableMetadata *metadata);
+extern int64 table_metadata_last_updated_ms(const TableMetadata *metadata);
 extern const char *table_metadata_property(const TableMetadata *metadata, const char *key);
 
 extern const IceField *table_metadata_current_schema(const TableMetadata *metadata);
@@ -87,5 +102,14 @@ extern const SnapshotRef *table_metadata_ref(const TableMetadata *metadata, cons
 extern int table_metadata_snapshots(const TableMetadata *metadata, const IceSnapshot **snapshots);
 extern int table_metadata_snapshot_log(const TableMetadata *metadata, const SnapshotLogEntry **log);
 extern int table_metadata_refs(const TableMetadata *metadata, const SnapshotRef **refs);
+extern int table_metadata_log(const TableMetadata *metadata, const MetadataLogEntry **log);
+extern int table_metadata_properties(const TableMetadata *metadata,
+									 const TableProperty **properties);
+
+/* The summary, but for its operation, as a palloc'd JSON object; NULL if there is none. */
+extern char *snapshot_summary_json(const IceSnapshot *snapshot);
+
+/* A figure of the summary, such as "total-records", or -1.  Writers do get these wrong. */
+extern int64 snapshot_summary_count(const IceSnapshot *snapshot, const char *name);
 
 #endif

@@ -7,6 +7,9 @@
 
 #include "base/predicate.h"
 
+/* Where ids are not written, a spec's fields are numbered from here. */
+#define FIRST_PARTITION_FIELD_ID 1000
+
 typedef enum TransformKind
 {
 	TRANSFORM_IDENTITY,

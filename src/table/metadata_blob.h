@@ -1,0 +1,67 @@
+/*
+ * metadata_blob.h
+ *		The layout of decoded table metadata.  Private to table/.
+ */
+#ifndef ICE_METADATA_BLOB_H
+#define ICE_METADATA_BLOB_H
+
+#include "table/metadata.h"
+#include "table/schema.h"
+
+typedef struct FlatSchema
+{
+	int32 id;
+	FlatField root;
+} FlatSchema;
+
+typedef struct FlatPartitionField
+{
+	PartitionField field; /* but for its name */
+	FlatRef name;
+} FlatPartitionField;
+
+typedef struct FlatSpec
+{
+	int32 id;
+	FlatRef fields;
+} FlatSpec;
+
+/* Finds a snapshot by its id. */
+typedef struct SnapshotKey
+{
+	int64 id;
+	int32 index;
+} SnapshotKey;
+
+/* Lies at the start of the blob. */
+struct TableMetadata
+{
+	int32 format_version;
+	int32 current_schema; /* an index */
+	int64 current_snapshot_id;
+	int64 last_updated_ms;
+	FlatRef uuid;
+	FlatRef location;
+	FlatRef schemas;	   /* FlatSchemas */
+	FlatRef specs;		   /* FlatSpecs */
+	FlatRef name_mapping;  /* a FlatMapping, or nothing */
+	FlatRef properties;	   /* TableProperties */
+	FlatRef snapshots;	   /* IceSnapshots */
+	FlatRef snapshot_keys; /* SnapshotKeys, by ascending id */
+	FlatRef snapshot_log;  /* SnapshotLogEntries */
+	FlatRef metadata_log;  /* MetadataLogEntries */
+	FlatRef refs;		   /* SnapshotRefs */
+};
+
+#define METADATA_REF(member) ((int) offsetof(TableMetadata, member))
+
+/* The newest schema with that field, as table_metadata_schema_with_field() chooses it. */
+extern const FlatSchema *metadata_find_schema_with_field(const TableMetadata *metadata, int32 id);
+
+/* Adds the snapshots of a JSON array, and their keys, to a blob. */
+extern void snapshots_decode(StringInfo blob, Bytes array);
+
+/* Raises the error for a table that is encrypted. */
+#define refuse_encrypted_table() ice_unsupported("encrypted Iceberg tables are not supported")
+
+#endif
