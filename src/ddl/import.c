@@ -143,7 +143,7 @@ import_table(Import *import, const char *iceberg_name, const char *local_name)
 
 	error_context_stack = &callback;
 	table = ice_table_for_name(import->server->oid, import->namespace_levels, iceberg_name);
-	drift = schema_drift_find(table, resolve_state(table, GetActiveSnapshot())->metadata);
+	drift = schema_drift_find(table, resolve_detached(table)->metadata);
 	command_run(import_command(import, iceberg_name, local_name, drift));
 	relid = get_relname_relid(local_name, import->schema);
 	schema_sync_comment(relid, drift);

@@ -266,15 +266,29 @@ warn_if_transaction_holds(const IceTable *table, const CacheKey *key)
 				errhint("Start a new transaction to see newer commits."));
 }
 
-const TableState *
-resolve_refresh(const IceTable *table)
+static HeldState *
+state_load_detached(const IceTable *table, StateDemand demand)
 {
 	ErrorScope error_scope;
 	HeldState *held;
 
 	error_scope_push(&error_scope, "foreign table", table->name);
-	held = state_load(table, STATE_REFRESH);
+	held = state_load(table, demand);
 	error_scope_pop(&error_scope);
+	return held;
+}
+
+const TableState *
+resolve_detached(const IceTable *table)
+{
+	return &state_load_detached(table, STATE_WITHIN_TTL)->state;
+}
+
+const TableState *
+resolve_refresh(const IceTable *table)
+{
+	HeldState *held = state_load_detached(table, STATE_REFRESH);
+
 	warn_if_transaction_holds(table, &held->key);
 	return &held->state;
 }

@@ -79,6 +79,12 @@ extern bool resolve_has_moved_on(const TableState *state);
 extern void resolve_mark_read(const TableState *state);
 
 /*
+ * A state within the TTL that no statement holds: it lives in the current memory context.  For a
+ * command that looks once at each of very many tables.
+ */
+extern const TableState *resolve_detached(const IceTable *table);
+
+/*
  * Asks the catalog now, and makes every later statement see that state or a newer one.  The
  * running statement keeps its own.  The result lives in the current memory context.
  */
