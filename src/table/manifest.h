@@ -92,6 +92,8 @@ typedef struct ColumnMetrics
 	Bytes upper;
 } ColumnMetrics;
 
+#define NO_COLUMN_METRICS ((ColumnMetrics){.size = -1, .values = -1, .nulls = -1, .nans = -1})
+
 /* Both return a palloc'd blob. */
 extern Bytes manifest_list_decode(Bytes file, const char *path);
 extern Bytes manifest_decode(Bytes file, const char *path);
@@ -132,6 +134,7 @@ extern FileLayout content_file_layout(const ContentFile *file);
 
 /* The fields for which any file of the manifest has metrics are numbered by ascending id. */
 extern int manifest_metrics_count(const Manifest *manifest);
+extern int32 manifest_metrics_field_id(const Manifest *manifest, int number);
 
 /* A file's metrics by that number, and by field id.  False if it has none for the field. */
 extern bool content_file_metrics_at(const ContentFile *file, int number, ColumnMetrics *metrics);

@@ -72,8 +72,8 @@ table_metadata_schema(const TableMetadata *metadata, int32 schema_id)
 	return NULL;
 }
 
-const FlatSchema *
-metadata_find_schema_with_field(const TableMetadata *metadata, int32 id)
+static const FlatSchema *
+find_schema_with_field(const TableMetadata *metadata, int32 id)
 {
 	const FlatSchema *schemas = flat_target(&metadata->schemas);
 	const FlatSchema *newest = NULL;
@@ -92,9 +92,17 @@ metadata_find_schema_with_field(const TableMetadata *metadata, int32 id)
 const IceField *
 table_metadata_schema_with_field(const TableMetadata *metadata, int32 id)
 {
-	const FlatSchema *schema = metadata_find_schema_with_field(metadata, id);
+	const FlatSchema *schema = find_schema_with_field(metadata, id);
 
 	return schema != NULL ? schema_expand(&schema->root) : NULL;
+}
+
+IceType
+table_metadata_field_type(const TableMetadata *metadata, int32 id)
+{
+	const FlatSchema *schema = find_schema_with_field(metadata, id);
+
+	return schema != NULL ? flat_field_find(&schema->root, id)->type : ICE_TYPE(ICE_UNKNOWN);
 }
 
 static const IcePartitionSpec *

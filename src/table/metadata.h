@@ -87,6 +87,9 @@ extern const IceField *table_metadata_schema(const TableMetadata *metadata, int3
  */
 extern const IceField *table_metadata_schema_with_field(const TableMetadata *metadata, int32 id);
 
+/* The field's type in that schema, or ICE_UNKNOWN. */
+extern IceType table_metadata_field_type(const TableMetadata *metadata, int32 id);
+
 /* An error if there is none of that id. */
 extern const IcePartitionSpec *table_metadata_spec(const TableMetadata *metadata, int32 spec_id);
 

@@ -55,9 +55,6 @@ struct TableMetadata
 
 #define METADATA_REF(member) ((int) offsetof(TableMetadata, member))
 
-/* The newest schema with that field, as table_metadata_schema_with_field() chooses it. */
-extern const FlatSchema *metadata_find_schema_with_field(const TableMetadata *metadata, int32 id);
-
 /* Adds the snapshots of a JSON array, and their keys, to a blob. */
 extern void snapshots_decode(StringInfo blob, Bytes array);
 

@@ -212,10 +212,7 @@ field_was_date(const TableMetadata *metadata, int32 id)
 static void
 bind_partition_field(const TableMetadata *metadata, PartitionField *field)
 {
-	const FlatSchema *schema = metadata_find_schema_with_field(metadata, field->source_id);
-
-	if (schema != NULL)
-		field->source_type = flat_field_find(&schema->root, field->source_id)->type;
+	field->source_type = table_metadata_field_type(metadata, field->source_id);
 
 	/* A date and its midnight have different hashes, and a file does not say which it used. */
 	if (field->transform == TRANSFORM_BUCKET && ice_type_is_timestamp(field->source_type) &&

@@ -32,8 +32,6 @@ struct MetricsBuilder
 	size_t total_size;
 };
 
-static const ColumnMetrics no_metrics = {.size = -1, .values = -1, .nulls = -1, .nans = -1};
-
 MetricsBuilder *
 metrics_builder_create(void)
 {
@@ -102,7 +100,7 @@ builder_pending(MetricsBuilder *builder, int32 field_id)
 
 	if (!column->is_pending)
 	{
-		column->pending = no_metrics;
+		column->pending = NO_COLUMN_METRICS;
 		column->pending.field_id = field_id;
 		column->is_pending = true;
 		column->next_pending = builder->first_pending;
@@ -207,6 +205,12 @@ int
 manifest_metrics_count(const Manifest *manifest)
 {
 	return (int) manifest->metrics.count;
+}
+
+int32
+manifest_metrics_field_id(const Manifest *manifest, int number)
+{
+	return ((const MetricsColumn *) flat_target(&manifest->metrics))[number].field_id;
 }
 
 static inline Bytes
