@@ -33,6 +33,9 @@ typedef struct FileField
 	 */
 	bool any_time_unit;
 
+	/* Likewise a decimal that declares no precision and scale, for any other decimal type. */
+	bool any_scale;
+
 	const char *unsupported; /* if no Iceberg type holds it, its name; it is never wanted */
 
 	/*

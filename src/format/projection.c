@@ -150,6 +150,8 @@ project_stored(Projection *projection, const Scope *scope, int index, const Name
 		return;
 	if (stored->any_time_unit && !stored->wanted && ice_type_is_timestamp(field->type))
 		stored->type = field->type;
+	if (stored->any_scale && !stored->wanted && field->type.kind == ICE_DECIMAL)
+		stored->type = field->type;
 	if (!has_shape_of(stored, field))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("field \"%s\" has type %s, but is stored as %s", field->name,

@@ -61,7 +61,6 @@ typedef struct OrcType
 {
 	int column;
 	OrcKind kind;
-	bool has_own_scales; /* a decimal of Hive 0.11, which declares none */
 } OrcType;
 
 typedef struct OrcStripe

@@ -99,13 +99,13 @@ binary_type(Bytes type)
 }
 
 static void
-describe_decimal(FileField *field, OrcType *type, Bytes message)
+describe_decimal(FileField *field, Bytes message)
 {
 	int64 precision = proto_get_size(message, TYPE_PRECISION, WHAT);
 	int64 scale = proto_get_size(message, TYPE_SCALE, WHAT);
 
-	type->has_own_scales = precision == 0;
-	if (type->has_own_scales)
+	field->any_scale = precision == 0;
+	if (field->any_scale)
 		field->type = (IceType){ICE_DECIMAL, ICE_MAX_DECIMAL_PRECISION, HIVE_11_SCALE};
 	else if (precision <= ICE_MAX_DECIMAL_PRECISION && scale <= precision)
 		field->type = (IceType){ICE_DECIMAL, (int16) precision, (int16) scale};
@@ -115,7 +115,7 @@ describe_decimal(FileField *field, OrcType *type, Bytes message)
 }
 
 static void
-describe_type(FileField *field, OrcType *type, Bytes message)
+describe_type(FileField *field, const OrcType *type, Bytes message)
 {
 	static const IceKind plain_kinds[ORC_OTHER_KIND + 1] = {
 		[ORC_BOOLEAN] = ICE_BOOLEAN,
@@ -147,7 +147,7 @@ describe_type(FileField *field, OrcType *type, Bytes message)
 	else if (type->kind == ORC_BINARY)
 		field->type = binary_type(message);
 	else if (type->kind == ORC_DECIMAL)
-		describe_decimal(field, type, message);
+		describe_decimal(field, message);
 	else if (type->kind == ORC_UNION)
 		field->unsupported = "union";
 	else if (type->kind == ORC_OTHER_KIND)

@@ -217,7 +217,7 @@ find_bound(const OrcStripeStats *stripe, const FileField *field, bool upper, Ice
 		case ORC_VARCHAR:
 			return string_bound(column, upper, bound);
 		case ORC_DECIMAL:
-			return !type->has_own_scales &&
+			return !field->any_scale &&
 				   decimal_bound(stripe->file, column, side, field->type, bound);
 		case ORC_TIMESTAMP:
 		case ORC_TIMESTAMP_INSTANT:
