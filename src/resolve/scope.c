@@ -180,6 +180,10 @@ scope_planner(Query *query, const char *text, int cursor_options, ParamListInfo 
 		planner_depth--;
 	}
 	PG_END_TRY();
+
+	/* A function was folded into a constant, and PL/pgSQL evaluates that without an executor. */
+	if (plan->relationOids == NIL)
+		planned_discard();
 	return plan;
 }
 
