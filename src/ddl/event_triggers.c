@@ -18,7 +18,6 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 
 #include "ddl/command.h"
@@ -29,7 +28,9 @@
 #define COMMAND_CLASSID 1
 #define COMMAND_OBJID 2
 
+PGDLLEXPORT Datum iceberg_fdw_before_ddl(PG_FUNCTION_ARGS);
 PG_FUNCTION_INFO_V1(iceberg_fdw_before_ddl);
+PGDLLEXPORT Datum iceberg_fdw_after_ddl(PG_FUNCTION_ARGS);
 PG_FUNCTION_INFO_V1(iceberg_fdw_after_ddl);
 
 static Node *
@@ -91,7 +92,7 @@ table_infer_columns(Oid relid)
 {
 	const IceTable *table = ice_table_open(relid, GetUserId());
 	const SchemaDrift *drift =
-		schema_drift_find(table, resolve_state(table, GetActiveSnapshot())->metadata);
+		schema_drift_find(table, resolve_refresh(table)->metadata);
 
 	schema_sync_apply(relid, drift);
 	schema_sync_comment(relid, drift);

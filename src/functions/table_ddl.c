@@ -10,14 +10,15 @@
 #include "storage/lmgr.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 
 #include "ddl/command.h"
 #include "ddl/schema_sync.h"
 #include "ddl/view_tables.h"
 
+PGDLLEXPORT Datum iceberg_sync_schema(PG_FUNCTION_ARGS);
 PG_FUNCTION_INFO_V1(iceberg_sync_schema);
+PGDLLEXPORT Datum iceberg_create_metadata_views(PG_FUNCTION_ARGS);
 PG_FUNCTION_INFO_V1(iceberg_create_metadata_views);
 
 /*
@@ -48,7 +49,7 @@ iceberg_sync_schema(PG_FUNCTION_ARGS)
 {
 	const IceTable *table = table_open_to_alter(PG_GETARG_OID(0));
 	const SchemaDrift *drift =
-		schema_drift_find(table, resolve_state(table, GetActiveSnapshot())->metadata);
+		schema_drift_find(table, resolve_refresh(table)->metadata);
 	const List *changes = schema_drift_describe(drift);
 	ListCell *cell;
 
