@@ -72,6 +72,18 @@ table_metadata_schema(const TableMetadata *metadata, int32 schema_id)
 	return NULL;
 }
 
+int
+table_metadata_schema_count(const TableMetadata *metadata)
+{
+	return (int) metadata->schemas.count;
+}
+
+const IceField *
+table_metadata_schema_at(const TableMetadata *metadata, int index)
+{
+	return schema_expand(&((const FlatSchema *) flat_target(&metadata->schemas))[index].root);
+}
+
 static const FlatSchema *
 find_schema_with_field(const TableMetadata *metadata, int32 id)
 {

@@ -78,6 +78,10 @@ extern const char *table_metadata_property(const TableMetadata *metadata, const 
 
 extern const IceField *table_metadata_current_schema(const TableMetadata *metadata);
 
+/* All schemas, in the file's order. */
+extern int table_metadata_schema_count(const TableMetadata *metadata);
+extern const IceField *table_metadata_schema_at(const TableMetadata *metadata, int index);
+
 /* NULL if there is none of that id. */
 extern const IceField *table_metadata_schema(const TableMetadata *metadata, int32 schema_id);
 
