@@ -234,6 +234,12 @@ resolve_after_missing_file(const IceTable *table, Snapshot statement, const Tabl
 	return moved;
 }
 
+void
+resolve_charge(const TableState *state, const IoCounters *before)
+{
+	io_counters_charge(&held_state_of(state)->state.io, before);
+}
+
 bool
 resolve_has_moved_on(const TableState *state)
 {

@@ -69,6 +69,9 @@ extern TableVersion resolve_version(const IceTable *table, Snapshot statement,
 extern bool resolve_after_missing_file(const IceTable *table, Snapshot statement,
 									   const TableVersion *version);
 
+/* Adds the planner's work since `before` to the state's `io`, since a plan cannot carry it. */
+extern void resolve_charge(const TableState *state, const IoCounters *before);
+
 /* Whether the statement has left this state.  A scan that still has it must resolve again. */
 extern bool resolve_has_moved_on(const TableState *state);
 

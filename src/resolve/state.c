@@ -238,9 +238,7 @@ state_load(const IceTable *table, StateDemand demand)
 	state->storage = catalog_table_storage(loader.catalog, loader.table->options, loader.pointer);
 	state->evidence.source = loader.held->from_cache ? "cache" : loader.pointer->origin;
 	state->evidence.age_ms = age_in_ms(loader.held->sent, start);
-	state->io.catalog_requests = io_counters.catalog_requests - before.catalog_requests;
-	state->io.storage_requests = io_counters.storage_requests - before.storage_requests;
-	state->io.bytes_read = io_counters.bytes_read - before.bytes_read;
+	io_counters_charge(&state->io, &before);
 	MemoryContextSwitchTo(caller_context);
 	return loader.held;
 }

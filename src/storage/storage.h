@@ -20,6 +20,15 @@ typedef struct IoCounters
 
 extern IoCounters io_counters;
 
+/* Adds the work since `before` was copied from io_counters. */
+static inline void
+io_counters_charge(IoCounters *total, const IoCounters *before)
+{
+	total->catalog_requests += io_counters.catalog_requests - before->catalog_requests;
+	total->storage_requests += io_counters.storage_requests - before->storage_requests;
+	total->bytes_read += io_counters.bytes_read - before->bytes_read;
+}
+
 typedef struct Storage Storage;
 
 /*

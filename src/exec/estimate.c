@@ -1,0 +1,215 @@
+/*
+ * estimate.c
+ *		Row estimates from the counts and bounds of the files that pruning leaves.
+ *
+ * Within a file, values are taken to be spread evenly between its bounds.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "utils/selfuncs.h"
+
+#include "exec/estimate.h"
+#include "exec/file_plan.h"
+#include "resolve/manifests.h"
+
+typedef struct FileFacts
+{
+	const ContentFile *file;
+	const IcePartitionSpec *spec;
+} FileFacts;
+
+static void
+file_stats(const Predicate *leaf, void *arg, FieldStats *stats)
+{
+	const FileFacts *facts = arg;
+
+	for (int i = 0; i < facts->spec->field_count; i++)
+	{
+		const PartitionField *field = &facts->spec->fields[i];
+
+		if (field->source_id == leaf->field_id && field->transform == TRANSFORM_IDENTITY &&
+			ice_type_equal(field->result_type, leaf->type))
+		{
+			*stats = field_stats_of_value(
+				leaf->type, content_file_partition_value(facts->file, facts->spec, i));
+			return;
+		}
+	}
+	content_file_stats(facts->file, leaf->field_id, leaf->type, stats);
+}
+
+static double
+as_number(IceType type, const IceValue *value)
+{
+	return ice_type_is_floating(type) ? value->real : (double) value->integer;
+}
+
+/* The share of rows below the leaf's value, or -1 if the bounds do not tell. */
+static double
+share_below(const Predicate *leaf, const FieldStats *stats, bool inclusive)
+{
+	double step = !ice_type_is_floating(leaf->type);
+	double lower;
+	double share;
+
+	if (!stats->has_lower || !stats->has_upper || ice_type_layout(leaf->type) == LAYOUT_BYTES)
+		return -1;
+	lower = as_number(leaf->type, &stats->lower);
+	share = (as_number(leaf->type, leaf->values) - lower + (inclusive ? step : 0)) /
+			(as_number(leaf->type, &stats->upper) - lower + step);
+	return isnan(share) ? -1 : Min(Max(share, 0), 1);
+}
+
+static double
+share_listed(const Predicate *leaf, const FieldStats *stats, const ContentFile *file)
+{
+	double distinct = DEFAULT_NUM_DISTINCT;
+	int listed = leaf->value_count;
+
+	if (stats->has_lower && stats->has_upper)
+	{
+		listed = 0;
+		for (int i = 0; i < Min(leaf->value_count, DEFAULT_NUM_DISTINCT); i++)
+			listed += ice_value_compare(leaf->type, &leaf->values[i], &stats->lower) >= 0 &&
+					  ice_value_compare(leaf->type, &leaf->values[i], &stats->upper) <= 0;
+		listed = Max(listed, 1);
+		if (ice_type_layout(leaf->type) != LAYOUT_BYTES && !ice_type_is_floating(leaf->type))
+			distinct = (double) stats->upper.integer - (double) stats->lower.integer + 1;
+	}
+	return Min(listed / Max(Min(distinct, (double) file->record_count), 1), 1);
+}
+
+static double
+leaf_share(const Predicate *leaf, FileFacts *facts)
+{
+	FieldStats stats = {0};
+	double below;
+
+	if (!predicate_might_match(leaf, file_stats, facts))
+		return 0;
+	file_stats(leaf, facts, &stats);
+	if (stats.only_nulls || (leaf->op != PRED_IS_NULL && stats.has_lower && stats.has_upper &&
+							 ice_value_compare(leaf->type, &stats.lower, &stats.upper) == 0))
+		return 1;
+	switch (leaf->op)
+	{
+		case PRED_IS_NULL:
+			return DEFAULT_UNK_SEL;
+		case PRED_NOT_NULL:
+			return 1;
+		case PRED_IN:
+			return share_listed(leaf, &stats, facts->file);
+		case PRED_NOT_IN:
+			return 1 - share_listed(leaf, &stats, facts->file);
+		case PRED_STARTS_WITH:
+			return DEFAULT_MATCH_SEL;
+		default:
+			below = share_below(leaf, &stats, leaf->op == PRED_LE || leaf->op == PRED_GT);
+			if (below < 0)
+				return DEFAULT_INEQ_SEL;
+			return leaf->op == PRED_LT || leaf->op == PRED_LE ? below : 1 - below;
+	}
+}
+
+/* Whether the two are a lower and an upper limit of one field. */
+static bool
+form_range(const Predicate *a, const Predicate *b)
+{
+	return a->op >= PRED_LT && a->op <= PRED_GE && b->op >= PRED_LT && b->op <= PRED_GE &&
+		   a->field_id == b->field_id && (a->op <= PRED_LE) != (b->op <= PRED_LE);
+}
+
+static double
+passing_share(const Predicate *predicate, FileFacts *facts)
+{
+	bool is_and = predicate->op == PRED_AND;
+	double product = 1;
+
+	if (predicate->op == PRED_TRUE || predicate->op == PRED_FALSE)
+		return predicate->op == PRED_TRUE;
+	if (!is_and && predicate->op != PRED_OR)
+		return leaf_share(predicate, facts);
+	for (int i = 0; i < predicate->child_count; i++)
+	{
+		const Predicate *const *child = &predicate->children[i];
+		double share = passing_share(*child, facts);
+
+		/* The two ends of a range, which mostly stand together, are not independent. */
+		if (is_and && i + 1 < predicate->child_count && form_range(child[0], child[1]))
+		{
+			share += passing_share(child[1], facts) - 1;
+			share = share < 0 ? DEFAULT_RANGE_INEQ_SEL : share;
+			i++;
+		}
+		product *= is_and ? share : 1 - share;
+	}
+	return is_and ? product : 1 - product;
+}
+
+/* Adds up the manifest list.  False if it lacks counts, as old ones do. */
+static bool
+count_by_list(const TableVersion *version, ScanEstimate *estimate, double *deleted_rows)
+{
+	const ManifestFile *listed;
+	int count = manifest_list_files(manifest_list_load(version->state, version->snapshot), &listed);
+	bool complete = true;
+
+	for (int i = 0; i < count; i++)
+	{
+		double rows =
+			(double) Max(listed[i].added_rows, 0) + (double) Max(listed[i].existing_rows, 0);
+
+		if (listed[i].holds_deletes)
+		{
+			*deleted_rows += rows;
+			continue;
+		}
+		estimate->table_rows += rows;
+		estimate->files_read +=
+			(double) Max(listed[i].added_files, 0) + (double) Max(listed[i].existing_files, 0);
+		complete &= listed[i].added_rows >= 0 && listed[i].existing_rows >= 0;
+	}
+	estimate->rows_read = estimate->rows_passing = estimate->table_rows;
+	return complete;
+}
+
+static void
+count_by_files(const TableVersion *version, const Predicate *predicate, ScanEstimate *estimate)
+{
+	PruneCounters ignored = {0};
+	FilePlan *plan = file_plan_begin(version, predicate, false, &ignored);
+	ContentFile file;
+	FileFacts facts = {&file};
+
+	estimate->files_read = estimate->rows_read = estimate->rows_passing = 0;
+	while (file_plan_next(plan, &file, &facts.spec))
+	{
+		double rows = (double) Max(file.record_count, 0);
+
+		estimate->files_read++;
+		estimate->rows_read += rows;
+		estimate->rows_passing += rows * passing_share(predicate, &facts);
+	}
+	estimate->table_rows = Max(estimate->table_rows, estimate->rows_read);
+}
+
+ScanEstimate
+estimate_scan(const TableVersion *version, const Predicate *predicate)
+{
+	ScanEstimate estimate = {0};
+	double deleted_rows = 0;
+	double live_share;
+
+	if (version->snapshot == NULL)
+		return estimate;
+	if (!count_by_list(version, &estimate, &deleted_rows) || predicate->op != PRED_TRUE)
+		count_by_files(version, predicate, &estimate);
+
+	/* Deletes can dangle or repeat, so they are not trusted to empty a table. */
+	live_share = Max(1 - deleted_rows / Max(estimate.table_rows, 1), 0.5);
+	estimate.table_rows *= live_share;
+	estimate.rows_passing *= live_share;
+	return estimate;
+}

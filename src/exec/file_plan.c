@@ -1,0 +1,179 @@
+/*
+ * file_plan.c
+ *		Walking a snapshot's manifests, and pruning on the way.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "exec/file_plan.h"
+#include "resolve/manifests.h"
+#include "table/prune.h"
+
+typedef struct ProjectedSpec
+{
+	const IcePartitionSpec *spec;
+	const Predicate *predicate;
+} ProjectedSpec;
+
+struct FilePlan
+{
+	MemoryContext context;
+	const TableMetadata *metadata;
+	const Predicate *predicate;
+	PruneCounters *counters;
+	List *specs; /* of ProjectedSpec */
+
+	ManifestStream *stream; /* NULL at the end */
+	const Manifest *manifest;
+	const ManifestFile *listed;
+	const ProjectedSpec *spec;
+	int file_count;
+	int next_file;
+};
+
+static const ProjectedSpec *
+projected_spec(FilePlan *plan, int32 spec_id)
+{
+	ProjectedSpec *entry;
+	ListCell *cell;
+
+	foreach (cell, plan->specs)
+	{
+		entry = lfirst(cell);
+		if (entry->spec->id == spec_id)
+			return entry;
+	}
+	entry = palloc(sizeof(ProjectedSpec));
+	entry->spec = table_metadata_spec(plan->metadata, spec_id);
+	entry->predicate = partition_spec_project(entry->spec, plan->predicate);
+	plan->specs = lappend(plan->specs, entry);
+	return entry;
+}
+
+static bool
+manifest_is_needed(FilePlan *plan, const ManifestFile *listed)
+{
+	const ProjectedSpec *spec;
+	int64 files = Max(listed->added_files, 0) + Max(listed->existing_files, 0);
+
+	plan->counters->manifests++;
+	if (plan->predicate->op != PRED_FALSE)
+	{
+		if (listed->spec_id < 0)
+			return true;
+		spec = projected_spec(plan, listed->spec_id);
+		if (manifest_might_match(listed, spec->spec, spec->predicate))
+			return true;
+	}
+	plan->counters->manifests_pruned++;
+	plan->counters->files += files;
+	plan->counters->files_pruned_by_partition += files;
+	return false;
+}
+
+FilePlan *
+file_plan_begin(const TableVersion *version, const Predicate *predicate, bool deletes,
+				PruneCounters *counters)
+{
+	FilePlan *plan = palloc0(sizeof(FilePlan));
+	const ManifestFile *listed;
+	const ManifestFile **needed;
+	int needed_count = 0;
+	int count;
+
+	plan->context = CurrentMemoryContext;
+	plan->metadata = version->state->metadata;
+	plan->predicate = predicate;
+	plan->counters = counters;
+	if (version->snapshot == NULL)
+		return plan;
+
+	count = manifest_list_files(manifest_list_load(version->state, version->snapshot), &listed);
+	needed = palloc(sizeof(ManifestFile *) * count);
+	for (int i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (listed[i].holds_deletes == deletes && manifest_is_needed(plan, &listed[i]))
+			needed[needed_count++] = &listed[i];
+	}
+	if (needed_count > 0)
+		plan->stream = manifest_stream_open(version->state, needed, needed_count);
+	return plan;
+}
+
+static bool
+next_manifest(FilePlan *plan)
+{
+	MemoryContext caller;
+
+	if (plan->stream == NULL)
+		return false;
+	caller = MemoryContextSwitchTo(plan->context);
+	plan->manifest = manifest_stream_next(plan->stream, &plan->listed);
+	plan->next_file = plan->file_count = 0;
+	if (plan->manifest == NULL)
+		plan->stream = NULL;
+	else
+	{
+		plan->spec = projected_spec(plan, manifest_spec_id(plan->manifest, plan->listed));
+		plan->file_count = manifest_file_count(plan->manifest);
+		plan->counters->files += plan->file_count;
+	}
+	MemoryContextSwitchTo(caller);
+	return plan->stream != NULL;
+}
+
+/* An equality delete's other columns need not be those of the row that it deletes. */
+static void
+equality_key_stats(const Predicate *leaf, void *arg, FieldStats *stats)
+{
+	const ContentFile *file = arg;
+
+	for (int i = 0; i < file->equality_id_count; i++)
+	{
+		if (file->equality_ids[i] == leaf->field_id)
+			content_file_stats(file, leaf->field_id, leaf->type, stats);
+	}
+}
+
+static bool
+passes_metrics(const FilePlan *plan, ContentFile *file)
+{
+	switch (file->content)
+	{
+		case CONTENT_DATA:
+			return metrics_might_match(file, plan->predicate);
+		case CONTENT_EQUALITY_DELETES:
+			return predicate_might_match(plan->predicate, equality_key_stats, file);
+		default:
+			return true;
+	}
+}
+
+bool
+file_plan_next(FilePlan *plan, ContentFile *file, const IcePartitionSpec **spec)
+{
+	for (;;)
+	{
+		CHECK_FOR_INTERRUPTS();
+		while (plan->next_file == plan->file_count)
+		{
+			if (!next_manifest(plan))
+				return false;
+		}
+		manifest_get_file(plan->manifest, plan->listed, plan->next_file++, file);
+		ice_check((file->content != CONTENT_DATA) == plan->listed->holds_deletes,
+				  "manifest \"%s\" mixes data files and delete files",
+				  (const char *) flat_target(&plan->listed->path));
+
+		if (!partition_might_match(file, plan->spec->spec, plan->spec->predicate))
+			plan->counters->files_pruned_by_partition++;
+		else if (!passes_metrics(plan, file))
+			plan->counters->files_pruned_by_metrics++;
+		else
+			break;
+	}
+	*spec = plan->spec->spec;
+	return true;
+}

@@ -1,0 +1,34 @@
+/*
+ * position_deletes.h
+ *		Deletes by position: delete files and deletion vectors.
+ */
+#ifndef ICE_POSITION_DELETES_H
+#define ICE_POSITION_DELETES_H
+
+#include "exec/delete_files.h"
+
+typedef struct PositionDeletes PositionDeletes;
+
+/* A bit for each deleted row of one data file. */
+typedef struct DeletedRows
+{
+	int64 word_count;
+	uint64 *words;
+} DeletedRows;
+
+/* Both are called in the store's memory context. */
+extern PositionDeletes *position_deletes_create(const DeleteStore *store);
+extern void position_deletes_add(PositionDeletes *deletes, const ContentFile *entry,
+								 const IcePartitionSpec *spec);
+
+/* Starts fetching some of what the next function will need. */
+extern void position_deletes_warm(PositionDeletes *deletes, const ScanFile *data);
+
+/* The deleted rows of a data file, in the current memory context.  Called once for a file. */
+extern DeletedRows position_deletes_collect(PositionDeletes *deletes, const ScanFile *data,
+											int64 row_count);
+
+/* Selects the rows of the span that are not deleted. */
+extern void deleted_rows_select(const DeletedRows *deleted, RowSpan span, Selection *rows);
+
+#endif

@@ -1,0 +1,99 @@
+/*
+ * row_scan.c
+ *		Making the Datums of one row after another.
+ */
+#include "postgres.h"
+
+#include "exec/datum_maker.h"
+#include "exec/row_scan.h"
+
+typedef struct OutputColumn
+{
+	const ScanColumn *column;
+	int index;	  /* among the scan's columns */
+	int position; /* in the row */
+	DatumMaker *maker;
+	const Vector *vector;
+} OutputColumn;
+
+struct RowScan
+{
+	ScanSpec spec;
+	BatchScan *batches;
+	int output_count;
+	OutputColumn *outputs;
+
+	const Selection *rows;
+	int next_row;
+	const OutputColumn *converting; /* for errors */
+};
+
+RowScan *
+row_scan_begin(const ScanSpec *spec, const Bitmapset *output)
+{
+	RowScan *scan = palloc0(sizeof(RowScan));
+
+	scan->spec = *spec;
+	scan->batches = batch_scan_begin(spec);
+	scan->outputs = palloc(sizeof(OutputColumn) * spec->columns->count);
+	for (int i = 0; i < spec->columns->count; i++)
+	{
+		const ScanColumn *column = &spec->columns->columns[i];
+
+		if (bms_is_member(column->attribute, output))
+			scan->outputs[scan->output_count++] = (OutputColumn){
+				column, i, column->attribute - 1, datum_maker_create(column->field, column->type)};
+	}
+	return scan;
+}
+
+static void
+report_place(void *arg)
+{
+	const RowScan *scan = arg;
+	const IceSnapshot *snapshot = scan->spec.version.snapshot;
+
+	if (scan->converting != NULL)
+		errcontext("column \"%s\" in file \"%s\"", scan->converting->column->name,
+				   batch_scan_path(scan->batches));
+	errcontext("foreign table \"%s\"", scan->spec.table->name);
+	if (geterrcode() == ERRCODE_UNDEFINED_FILE && snapshot != NULL)
+		errhint("Snapshot " INT64_FORMAT " needs this file. If that snapshot has been expired "
+				"meanwhile, run iceberg_refresh() and try again.",
+				snapshot->id);
+}
+
+static pg_noinline bool
+next_batch(RowScan *scan)
+{
+	scan->next_row = 0;
+	scan->rows = batch_scan_next(scan->batches);
+	for (int i = 0; scan->rows != NULL && i < scan->output_count; i++)
+		scan->outputs[i].vector = batch_scan_column(scan->batches, scan->outputs[i].index);
+	return scan->rows != NULL;
+}
+
+bool
+row_scan_next(RowScan *scan, Datum *values, bool *nulls)
+{
+	ErrorContextCallback callback = {error_context_stack, report_place, scan};
+	bool found;
+
+	error_context_stack = &callback;
+	found = (scan->rows != NULL && scan->next_row < scan->rows->count) || next_batch(scan);
+	if (found)
+	{
+		int row = scan->rows->rows[scan->next_row++];
+
+		for (int i = 0; i < scan->output_count; i++)
+		{
+			const OutputColumn *output = scan->converting = &scan->outputs[i];
+
+			values[output->position] =
+				datum_make(output->maker, output->vector, row, &nulls[output->position]);
+		}
+		scan->converting = NULL;
+	}
+	error_context_stack = callback.previous;
+	return found;
+}
