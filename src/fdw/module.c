@@ -1,0 +1,41 @@
+/*
+ * module.c
+ *		The library's entry points.
+ */
+#include "postgres.h"
+
+#include "ddl/ddl.h"
+#include "fdw/fdw.h"
+#include "options/settings.h"
+
+PG_MODULE_MAGIC;
+
+#if PG_VERSION_NUM < 160000
+extern PGDLLEXPORT void _PG_init(void);
+#endif
+
+void
+_PG_init(void)
+{
+	settings_define();
+	resolve_install_hooks();
+}
+
+PG_FUNCTION_INFO_V1(iceberg_fdw_handler);
+
+Datum
+iceberg_fdw_handler(PG_FUNCTION_ARGS)
+{
+	FdwRoutine *routine = makeNode(FdwRoutine);
+
+	routine->GetForeignRelSize = planner_estimate_size;
+	routine->GetForeignPaths = planner_add_paths;
+	routine->GetForeignPlan = planner_make_plan;
+	routine->BeginForeignScan = table_scan_begin;
+	routine->IterateForeignScan = table_scan_next;
+	routine->ReScanForeignScan = table_scan_restart;
+	routine->EndForeignScan = table_scan_end;
+	routine->ExplainForeignScan = table_scan_explain;
+	routine->ImportForeignSchema = import_foreign_schema;
+	PG_RETURN_POINTER(routine);
+}
