@@ -91,8 +91,7 @@ static void
 table_infer_columns(Oid relid)
 {
 	const IceTable *table = ice_table_open(relid, GetUserId());
-	const SchemaDrift *drift =
-		schema_drift_find(table, resolve_refresh(table)->metadata);
+	const SchemaDrift *drift = schema_drift_find(table, resolve_detached(table)->metadata);
 
 	schema_sync_apply(relid, drift);
 	schema_sync_comment(relid, drift);
