@@ -31,14 +31,16 @@ explain_rare_count(const char *label, int64 count, ExplainState *explain)
 }
 
 static void
-explain_version(const TableVersion *version, ExplainState *explain)
+explain_version(const Reading *reading, ExplainState *explain)
 {
+	const TableVersion *version = &reading->version;
 	const PointerEvidence *evidence = &version->state->evidence;
 
 	/* As text, since many readers of JSON would round a number of 64 bits. */
 	ExplainPropertyText("Snapshot",
-						version->snapshot != NULL ? psprintf(INT64_FORMAT, version->snapshot->id)
-												  : "none",
+						reading->awaits_selector	? "chosen during execution"
+						: version->snapshot != NULL ? psprintf(INT64_FORMAT, version->snapshot->id)
+													: "none",
 						explain);
 	if (version->chosen_by != NULL)
 		ExplainPropertyText("Snapshot Chosen By", version->chosen_by, explain);
@@ -145,12 +147,12 @@ void
 table_scan_explain(ForeignScanState *node, ExplainState *explain)
 {
 	TableScan *scan = node->fdw_state;
-	bool reads_table = scan->reading.view == VIEW_NONE;
+	bool reads_table = scan->reading.view == VIEW_NONE && !scan->reading.awaits_selector;
 
 	if (reads_table && scan->only_explains)
 		reading_attempt(&scan->reading, scan->context, plan_without_reading, scan);
 	explain_pushed_clauses((ForeignScan *) node->ss.ps.plan, explain);
-	explain_version(&scan->reading.version, explain);
+	explain_version(&scan->reading, explain);
 	if (reads_table)
 		explain_pruning(&scan->counters, explain);
 	if (explain->analyze)

@@ -8,6 +8,7 @@
 #include "foreign/fdwapi.h"
 
 #include "exec/row_scan.h"
+#include "fdw/at.h"
 #include "fdw/reading.h"
 #include "functions/metadata_views.h"
 
@@ -15,19 +16,22 @@
  * A plan holds nothing of the table's state.  Its clauses are divided three ways:
  * - fdw_recheck_quals: left to the scan, which evaluates those that do not bind exactly;
  * - the plan's own quals: left to PostgreSQL;
- * - fdw_exprs: copies of those among the latter that imply a predicate.
+ * - fdw_exprs: copies of those among the latter that imply a predicate, and then the arguments
+ *   of iceberg_at() if the scan stands for a call.
  * Its fdw_private has the following members.
  */
 enum
 {
 	PLAN_OUTPUT_COLUMNS, /* an IntList of the attributes that are used above the scan */
-	PLAN_FILTER_COLUMNS	 /* likewise, of those in fdw_recheck_quals */
+	PLAN_FILTER_COLUMNS, /* likewise, of those in fdw_recheck_quals */
+	PLAN_HINT_COUNT		 /* an Integer: how many of fdw_exprs are clauses */
 };
 
 typedef struct TableScan
 {
 	ForeignScanState *node;
 	Reading reading;
+	AtScan *at; /* or NULL */
 	ScanCounters counters;
 	bool only_explains;
 	List *operands; /* the compiled operands of pushed clauses */

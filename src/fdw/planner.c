@@ -79,11 +79,18 @@ evaluate_for_estimate(void *root, Expr *expression, Datum *value, bool *is_null)
 	return true;
 }
 
+/* A snapshot that is not known yet may have columns that the present one lacks. */
+static List *
+estimated_clauses(const RelationPlan *plan)
+{
+	return plan->reading.awaits_selector ? NIL : plan->rel->baserestrictinfo;
+}
+
 static ScanColumns *
 bind_filter_columns(const RelationPlan *plan)
 {
 	RelOptInfo *rel = plan->rel;
-	List *clauses = extract_actual_clauses(rel->baserestrictinfo, false);
+	List *clauses = extract_actual_clauses(estimated_clauses(plan), false);
 	Relation relation = table_open(plan->relid, NoLock);
 	ScanColumns *columns =
 		scan_columns_bind(plan->reading.table, &plan->reading.version, RelationGetDescr(relation),
@@ -109,7 +116,7 @@ estimate_table(void *arg)
 		RestrictInfo *clause = lfirst_node(RestrictInfo, cell);
 		bool exact = false;
 
-		if (clause_pushability(plan, clause) != PUSH_NOTHING)
+		if (estimated_clauses(plan) != NIL && clause_pushability(plan, clause) != PUSH_NOTHING)
 		{
 			const Predicate *bound = pushdown_bind(clause->clause, &context, &exact);
 
@@ -171,6 +178,8 @@ planner_estimate_size(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 
 	*plan = (RelationPlan){root, rel, relid};
 	reading_open(&plan->reading, relid, user, InvalidSnapshot);
+	if (at_arguments(root, rel) != NIL)
+		at_prepare_relation(root, rel, &plan->reading);
 	if (!may_read(root, rel, relid, user))
 		estimate_fixed(plan, UNKNOWN_ROWS);
 	else
@@ -244,8 +253,9 @@ planner_make_plan(PlannerInfo *root, RelOptInfo *rel, Oid relid, ForeignPath *pa
 		if (pushability == PUSH_PART)
 			hints = lappend(hints, copyObject(clause->clause));
 	}
-	private_data = list_make2(attribute_list(rel, list_concat_copy(rel->reltarget->exprs, local)),
-							  attribute_list(rel, pushed));
+	private_data = list_make3(attribute_list(rel, list_concat_copy(rel->reltarget->exprs, local)),
+							  attribute_list(rel, pushed), makeInteger(list_length(hints)));
+	hints = list_concat(hints, copyObject(at_arguments(root, rel)));
 	return make_foreignscan(target_list, local, rel->relid, hints, private_data, NIL, pushed,
 							outer_plan);
 }

@@ -27,6 +27,12 @@ reading_resolve(Reading *reading)
 {
 	if (reading->view != VIEW_NONE)
 		reading->version = view_resolve(reading->view, reading->table, reading->statement);
+	else if (reading->awaits_selector)
+	{
+		const TableState *state = resolve_state(reading->table, reading->statement);
+
+		reading->version = (TableVersion){state, table_metadata_current_snapshot(state->metadata)};
+	}
 	else
 		reading->version = resolve_version(reading->table, reading->statement, reading->selector);
 }

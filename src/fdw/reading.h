@@ -13,6 +13,7 @@ typedef struct Reading
 	const IceTable *table;
 	Snapshot statement;
 	const SnapshotSelector *selector; /* or NULL */
+	bool awaits_selector;			  /* it is not known yet; the present snapshot stands in */
 	MetadataView view;				  /* if it is one of the table's `$` views that is read */
 	TableVersion version;
 } Reading;

@@ -7,6 +7,8 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
@@ -40,6 +42,40 @@ scan_user(const TableScan *scan)
 	return OidIsValid(user) ? user : GetUserId();
 }
 
+/* Without execution, only the statement's own parameters have values, if it was given any. */
+static bool
+has_unset_parameter(Node *expression, void *state)
+{
+	const ParamListInfo given = ((EState *) state)->es_param_list_info;
+
+	if (expression == NULL)
+		return false;
+	if (IsA(expression, Param))
+		return ((Param *) expression)->paramkind != PARAM_EXTERN || given == NULL;
+	return expression_tree_walker(expression, has_unset_parameter, state);
+}
+
+static int
+hint_count(const TableScan *scan)
+{
+	return intVal(list_nth(plan_of(scan)->fdw_private, PLAN_HINT_COUNT));
+}
+
+/* Arguments that come from other parts of the plan have values only once the scan is run. */
+static void
+begin_iceberg_at(TableScan *scan)
+{
+	PlanState *node = &scan->node->ss.ps;
+	List *arguments = list_copy_tail(plan_of(scan)->fdw_exprs, hint_count(scan));
+
+	if (arguments != NIL)
+		scan->at = at_scan_begin(arguments,
+								 !has_unset_parameter((Node *) arguments, node->state) &&
+									 !contain_subplans((Node *) arguments) &&
+									 !contain_volatile_functions((Node *) arguments),
+								 node, &scan->reading);
+}
+
 void
 table_scan_begin(ForeignScanState *node, int flags)
 {
@@ -56,22 +92,10 @@ table_scan_begin(ForeignScanState *node, int flags)
 
 	reading_open(&scan->reading, RelationGetRelid(node->ss.ss_currentRelation), scan_user(scan),
 				 node->ss.ps.state->es_snapshot);
+	begin_iceberg_at(scan);
 	reading_resolve(&scan->reading);
 	if (scan->reading.view == VIEW_NONE)
 		scan_columns_warn_if_recreated(scan->reading.table, scan->reading.version.state->metadata);
-}
-
-/* Without execution, only the statement's own parameters have values, if it was given any. */
-static bool
-has_unset_parameter(Node *expression, void *state)
-{
-	const ParamListInfo given = ((EState *) state)->es_param_list_info;
-
-	if (expression == NULL)
-		return false;
-	if (IsA(expression, Param))
-		return ((Param *) expression)->paramkind != PARAM_EXTERN || given == NULL;
-	return expression_tree_walker(expression, has_unset_parameter, state);
 }
 
 static ExprState *
@@ -128,7 +152,8 @@ table_scan_bind(TableScan *scan, Bitmapset **output)
 {
 	const ForeignScan *plan = plan_of(scan);
 	TupleDesc desc = RelationGetDescr(scan->node->ss.ss_currentRelation);
-	List *clauses = list_concat_copy(plan->fdw_recheck_quals, plan->fdw_exprs);
+	List *clauses = list_concat_copy(plan->fdw_recheck_quals,
+									 list_truncate(list_copy(plan->fdw_exprs), hint_count(scan)));
 	ScanSpec spec = {scan->reading.table, scan->reading.version, NULL, predicate_constant(true),
 					 &scan->counters};
 	PushdownContext context = {NULL, evaluate_operand, scan};
@@ -200,9 +225,10 @@ static pg_noinline bool
 fetch_first_row(TableScan *scan)
 {
 	FirstFetch first = {scan, false};
+	bool is_new_choice = scan->at != NULL && at_scan_choose(scan->at, &scan->reading);
 
 	/* Another scan of this statement may have moved it on to a newer state meanwhile. */
-	if (resolve_has_moved_on(scan->reading.version.state))
+	if (is_new_choice || resolve_has_moved_on(scan->reading.version.state))
 		reading_resolve(&scan->reading);
 	reading_attempt(&scan->reading, scan->context, start_and_fetch, &first);
 	resolve_mark_read(scan->reading.version.state);
