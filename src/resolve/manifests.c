@@ -113,6 +113,7 @@ manifest_list_load(const TableState *state, const IceSnapshot *snapshot)
 		AllocSetContextCreate(caller_context, "iceberg_fdw manifest list", ALLOCSET_SMALL_SIZES));
 	file_initialize(&file, held, CACHED_MANIFEST_LIST, path);
 	file_load(&file, held);
+	manifest_list_check(manifest_list_of(cache_pin_bytes(file.pin)), snapshot);
 	MemoryContextSwitchTo(caller_context);
 	error_scope_pop(&error_scope);
 	return manifest_list_of(cache_pin_bytes(file.pin));
@@ -177,7 +178,6 @@ stream_load_next(ManifestStream *stream)
 {
 	CachedFile *file;
 	const Manifest *manifest;
-	ErrorScope error_scope;
 
 	if (stream->next == stream->window_end)
 		window_fill(stream);
@@ -185,10 +185,7 @@ stream_load_next(ManifestStream *stream)
 	if (file->pin == NULL)
 		file_load(file, stream->held);
 	manifest = manifest_of(cache_pin_bytes(file->pin));
-
-	error_scope_push(&error_scope, "manifest", file->path);
 	manifest_check(manifest, stream->listed[stream->next]);
-	error_scope_pop(&error_scope);
 	return manifest;
 }
 
