@@ -25,6 +25,13 @@ flat_target(const FlatRef *ref)
 	return ref->distance != 0 ? (const char *) ref + ref->distance : NULL;
 }
 
+/* The elements of an array, of which there may be none. */
+static inline const void *
+flat_array(const FlatRef *ref)
+{
+	return (const char *) ref + ref->distance;
+}
+
 static inline Bytes
 flat_bytes(const FlatRef *ref)
 {

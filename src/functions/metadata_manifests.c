@@ -117,7 +117,7 @@ add_flag(StringInfo out, const char *key, int8 flag)
 static char *
 summaries_json(const TableMetadata *metadata, const ManifestFile *file)
 {
-	const PartitionSummary *summaries = flat_target(&file->summaries);
+	const PartitionSummary *summaries = flat_array(&file->summaries);
 	const IcePartitionSpec *spec;
 	StringInfoData out;
 

@@ -76,7 +76,7 @@ void
 manifest_get_file(const Manifest *manifest, const ManifestFile *listed, int index,
 				  ContentFile *file)
 {
-	const ManifestEntry *entry = (const ManifestEntry *) flat_target(&manifest->entries) + index;
+	const ManifestEntry *entry = (const ManifestEntry *) flat_array(&manifest->entries) + index;
 
 	file->content = entry->content;
 	file->format = entry->format;

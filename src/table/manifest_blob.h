@@ -94,7 +94,7 @@ manifest_at(const Manifest *manifest, uint32 position)
 static inline const ManifestEntry *
 content_file_entry(const ContentFile *file)
 {
-	return (const ManifestEntry *) flat_target(&file->manifest->entries) + file->index;
+	return (const ManifestEntry *) flat_array(&file->manifest->entries) + file->index;
 }
 
 /* The maps of a manifest entry. */

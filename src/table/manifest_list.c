@@ -187,7 +187,7 @@ manifest_list_decode(Bytes file, const char *path)
 Bytes
 manifest_list_of_snapshot(const IceSnapshot *snapshot)
 {
-	const FlatRef *paths = flat_target(&snapshot->manifests);
+	const FlatRef *paths = flat_array(&snapshot->manifests);
 	StringInfoData blob;
 	int position;
 
@@ -211,7 +211,7 @@ manifest_list_of_snapshot(const IceSnapshot *snapshot)
 int
 manifest_list_files(const ManifestList *list, const ManifestFile **files)
 {
-	*files = flat_target(&list->files);
+	*files = flat_array(&list->files);
 	return (int) list->files.count;
 }
 

@@ -33,7 +33,7 @@ table_metadata_last_updated_ms(const TableMetadata *metadata)
 int
 table_metadata_properties(const TableMetadata *metadata, const TableProperty **properties)
 {
-	*properties = flat_target(&metadata->properties);
+	*properties = flat_array(&metadata->properties);
 	return (int) metadata->properties.count;
 }
 
@@ -45,7 +45,7 @@ table_metadata_property(const TableMetadata *metadata, const char *key)
 
 	for (int i = 0; i < count; i++)
 	{
-		if (bytes_equal(flat_bytes(&properties[i].key), bytes_of_string(key)))
+		if (strcmp(flat_array(&properties[i].key), key) == 0)
 			return flat_target(&properties[i].value);
 	}
 	return NULL;
@@ -54,7 +54,7 @@ table_metadata_property(const TableMetadata *metadata, const char *key)
 const IceField *
 table_metadata_current_schema(const TableMetadata *metadata)
 {
-	const FlatSchema *schemas = flat_target(&metadata->schemas);
+	const FlatSchema *schemas = flat_array(&metadata->schemas);
 
 	return schema_expand(&schemas[metadata->current_schema].root);
 }
@@ -62,7 +62,7 @@ table_metadata_current_schema(const TableMetadata *metadata)
 const IceField *
 table_metadata_schema(const TableMetadata *metadata, int32 schema_id)
 {
-	const FlatSchema *schemas = flat_target(&metadata->schemas);
+	const FlatSchema *schemas = flat_array(&metadata->schemas);
 
 	for (uint32 i = 0; i < metadata->schemas.count; i++)
 	{
@@ -87,7 +87,7 @@ table_metadata_schema_at(const TableMetadata *metadata, int index)
 static const FlatSchema *
 find_schema_with_field(const TableMetadata *metadata, int32 id)
 {
-	const FlatSchema *schemas = flat_target(&metadata->schemas);
+	const FlatSchema *schemas = flat_array(&metadata->schemas);
 	const FlatSchema *newest = NULL;
 
 	if (flat_field_find(&schemas[metadata->current_schema].root, id) != NULL)
@@ -120,7 +120,7 @@ table_metadata_field_type(const TableMetadata *metadata, int32 id)
 static const IcePartitionSpec *
 spec_expand(const FlatSpec *flat)
 {
-	const FlatPartitionField *stored = flat_target(&flat->fields);
+	const FlatPartitionField *stored = flat_array(&flat->fields);
 	PartitionField *fields = palloc(sizeof(PartitionField) * flat->fields.count);
 	IcePartitionSpec *spec = palloc(sizeof(IcePartitionSpec));
 
@@ -136,7 +136,7 @@ spec_expand(const FlatSpec *flat)
 const IcePartitionSpec *
 table_metadata_spec(const TableMetadata *metadata, int32 spec_id)
 {
-	const FlatSpec *specs = flat_target(&metadata->specs);
+	const FlatSpec *specs = flat_array(&metadata->specs);
 
 	for (uint32 i = 0; i < metadata->specs.count; i++)
 	{
@@ -165,8 +165,8 @@ table_metadata_current_snapshot(const TableMetadata *metadata)
 const IceSnapshot *
 table_metadata_snapshot(const TableMetadata *metadata, int64 id)
 {
-	const IceSnapshot *snapshots = flat_target(&metadata->snapshots);
-	const SnapshotKey *keys = flat_target(&metadata->snapshot_keys);
+	const IceSnapshot *snapshots = flat_array(&metadata->snapshots);
+	const SnapshotKey *keys = flat_array(&metadata->snapshot_keys);
 	uint32 low = 0;
 	uint32 high = metadata->snapshot_keys.count;
 
@@ -192,7 +192,7 @@ table_metadata_ref(const TableMetadata *metadata, const char *name)
 
 	for (int i = 0; i < count; i++)
 	{
-		if (bytes_equal(flat_bytes(&refs[i].name), bytes_of_string(name)))
+		if (strcmp(flat_array(&refs[i].name), name) == 0)
 			return &refs[i];
 	}
 	return NULL;
@@ -201,27 +201,27 @@ table_metadata_ref(const TableMetadata *metadata, const char *name)
 int
 table_metadata_snapshots(const TableMetadata *metadata, const IceSnapshot **snapshots)
 {
-	*snapshots = flat_target(&metadata->snapshots);
+	*snapshots = flat_array(&metadata->snapshots);
 	return (int) metadata->snapshots.count;
 }
 
 int
 table_metadata_snapshot_log(const TableMetadata *metadata, const SnapshotLogEntry **log)
 {
-	*log = flat_target(&metadata->snapshot_log);
+	*log = flat_array(&metadata->snapshot_log);
 	return (int) metadata->snapshot_log.count;
 }
 
 int
 table_metadata_log(const TableMetadata *metadata, const MetadataLogEntry **log)
 {
-	*log = flat_target(&metadata->metadata_log);
+	*log = flat_array(&metadata->metadata_log);
 	return (int) metadata->metadata_log.count;
 }
 
 int
 table_metadata_refs(const TableMetadata *metadata, const SnapshotRef **refs)
 {
-	*refs = flat_target(&metadata->refs);
+	*refs = flat_array(&metadata->refs);
 	return (int) metadata->refs.count;
 }

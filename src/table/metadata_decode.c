@@ -182,7 +182,7 @@ decode_schemas(MetadataDecoder *decoder)
 	decode_each(decoder, &members[SCHEMAS], JSON_KIND_ARRAY, METADATA_REF(schemas),
 				sizeof(FlatSchema), decode_listed_schema);
 	current_id = member_int64(&members[CURRENT_SCHEMA_ID]);
-	schemas = flat_target(&header(decoder)->schemas);
+	schemas = flat_array(&header(decoder)->schemas);
 	for (uint32 i = 0; i < header(decoder)->schemas.count; i++)
 	{
 		if (schemas[i].id == current_id)
@@ -197,7 +197,7 @@ decode_schemas(MetadataDecoder *decoder)
 static bool
 field_was_date(const TableMetadata *metadata, int32 id)
 {
-	const FlatSchema *schemas = flat_target(&metadata->schemas);
+	const FlatSchema *schemas = flat_array(&metadata->schemas);
 
 	for (uint32 i = 0; i < metadata->schemas.count; i++)
 	{

@@ -210,7 +210,7 @@ manifest_metrics_count(const Manifest *manifest)
 int32
 manifest_metrics_field_id(const Manifest *manifest, int number)
 {
-	return ((const MetricsColumn *) flat_target(&manifest->metrics))[number].field_id;
+	return ((const MetricsColumn *) flat_array(&manifest->metrics))[number].field_id;
 }
 
 static inline Bytes
@@ -228,13 +228,13 @@ bool
 content_file_metrics_at(const ContentFile *file, int number, ColumnMetrics *metrics)
 {
 	const MetricsColumn *column =
-		(const MetricsColumn *) flat_target(&file->manifest->metrics) + number;
-	const uint32 *starts = flat_target(&column->starts);
+		(const MetricsColumn *) flat_array(&file->manifest->metrics) + number;
+	const uint32 *starts = flat_array(&column->starts);
 	const uint8 *next;
 
 	if ((uint32) file->index >= column->starts.count || starts[file->index] == 0)
 		return false;
-	next = (const uint8 *) flat_target(&column->packed) + starts[file->index];
+	next = (const uint8 *) flat_array(&column->packed) + starts[file->index];
 	metrics->field_id = column->field_id;
 	metrics->values = (int64) (unpack_number(&next) - 1);
 	metrics->nulls = (int64) (unpack_number(&next) - 1);
@@ -248,7 +248,7 @@ content_file_metrics_at(const ContentFile *file, int number, ColumnMetrics *metr
 bool
 content_file_metrics(const ContentFile *file, int32 field_id, ColumnMetrics *metrics)
 {
-	const MetricsColumn *columns = flat_target(&file->manifest->metrics);
+	const MetricsColumn *columns = flat_array(&file->manifest->metrics);
 	int low = 0;
 	int high = manifest_metrics_count(file->manifest);
 

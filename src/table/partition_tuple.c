@@ -22,7 +22,7 @@ typedef struct TypedValue
 static int
 tuple_place(const Manifest *manifest, const IcePartitionSpec *spec, int index)
 {
-	const TupleField *fields = flat_target(&manifest->tuple_fields);
+	const TupleField *fields = flat_array(&manifest->tuple_fields);
 	int count = (int) manifest->tuple_fields.count;
 
 	if (index < count && fields[index].id == spec->fields[index].id)
@@ -50,12 +50,12 @@ stored_value(const ContentFile *file, const IcePartitionSpec *spec, int index, T
 {
 	const Manifest *manifest = file->manifest;
 	int place = tuple_place(manifest, spec, index);
-	const TupleValue *stored = flat_target(&manifest->tuple_values);
+	const TupleValue *stored = flat_array(&manifest->tuple_values);
 
 	if (place < 0 || !content_file_entry(file)->has_partition)
 		return false;
 	stored += (size_t) file->index * manifest->tuple_fields.count + place;
-	result->type = ((const TupleField *) flat_target(&manifest->tuple_fields))[place].type;
+	result->type = ((const TupleField *) flat_array(&manifest->tuple_fields))[place].type;
 	result->value.is_null = stored->is_null;
 	if (stored->is_null)
 		result->value.integer = 0;

@@ -28,7 +28,7 @@ static void
 summary_stats(const Predicate *leaf, void *arg, FieldStats *stats)
 {
 	const PruneSubject *subject = arg;
-	const PartitionSummary *summary = flat_target(&subject->listed->summaries);
+	const PartitionSummary *summary = flat_array(&subject->listed->summaries);
 
 	summary += spec_field_index(subject->spec, leaf->field_id);
 

@@ -100,7 +100,7 @@ flatten_type(StringInfo blob, int field, const JsonNode *type, int depth)
 static void
 collect_ids(const FlatField *parent, StringInfo ids)
 {
-	const FlatField *children = flat_target(&parent->children);
+	const FlatField *children = flat_array(&parent->children);
 
 	for (uint32 i = 0; i < parent->children.count; i++)
 	{
@@ -145,7 +145,7 @@ schema_flatten(StringInfo blob, int root, const JsonNode *schema)
 static void
 expand_field(const FlatField *flat, IceField *field)
 {
-	const FlatField *children = flat_target(&flat->children);
+	const FlatField *children = flat_array(&flat->children);
 
 	*field = (IceField){.id = flat->id,
 						.name = flat_target(&flat->name),
@@ -173,7 +173,7 @@ schema_expand(const FlatField *root)
 const FlatField *
 flat_field_find(const FlatField *parent, int32 id)
 {
-	const FlatField *children = flat_target(&parent->children);
+	const FlatField *children = flat_array(&parent->children);
 	const FlatField *found = NULL;
 
 	for (uint32 i = 0; found == NULL && i < parent->children.count; i++)
@@ -221,8 +221,8 @@ name_mapping_flatten(StringInfo blob, int root, const JsonNode *mapping)
 static void
 expand_mapping(const FlatMapping *flat, NameMapping *node)
 {
-	const FlatRef *names = flat_target(&flat->names);
-	const FlatMapping *children = flat_target(&flat->children);
+	const FlatRef *names = flat_array(&flat->names);
+	const FlatMapping *children = flat_array(&flat->children);
 
 	*node = (NameMapping){.id = flat->id,
 						  .name_count = (int) flat->names.count,
