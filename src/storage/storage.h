@@ -9,13 +9,14 @@
 #define ICE_STORAGE_H
 
 #include "base/byte_source.h"
+#include "options/options.h"
 
 /* What this process has asked for so far.  Take differences to charge the work to someone. */
 typedef struct IoCounters
 {
 	int64 catalog_requests;
 	int64 storage_requests; /* HTTP requests, and reads of local files */
-	int64 bytes_read;
+	int64 bytes_read;		/* from storage */
 } IoCounters;
 
 extern IoCounters io_counters;
@@ -52,5 +53,72 @@ typedef struct Download Download;
 
 extern Download *storage_start_download(Storage *storage, const char *path);
 extern Bytes storage_finish_download(Download *download);
+
+/* The rest is for catalogs. */
+
+/* One setting that a catalog vends, named as in Iceberg's clients. */
+typedef struct StorageProperty
+{
+	const char *prefix; /* of the paths that it is for; empty for all */
+	const char *key;
+	const char *value;
+} StorageProperty;
+
+/* Access that a catalog has granted. */
+typedef struct StorageGrant
+{
+	List *properties; /* of StorageProperty; of two with one prefix and key, the later counts */
+	int64 renew_at;	  /* a TimestampTz, or 0 if no expiry is known */
+} StorageGrant;
+
+/* Asks the catalog for a new grant, allocated in the current memory context. */
+typedef StorageGrant (*StorageRenewal)(void *arg);
+
+/*
+ * Storage for a table or, if `table` is NULL, for the server's warehouse.  It lives in the current
+ * memory context and keeps the pointers.  Raises the errors of storage_check_access().
+ */
+extern Storage *storage_create(const ServerOptions *server, const MappingOptions *mapping,
+							   const TableOptions *table);
+
+/* `renew` is called when the grant is about to expire, and once when a store refuses it. */
+extern void storage_set_grant(Storage *storage, StorageGrant grant, StorageRenewal renew,
+							  void *arg);
+
+/* An error unless the server's and the table's (or NULL) owners may name what their options do. */
+extern void storage_check_access(const ServerOptions *server, const TableOptions *table);
+
+/* The file that a table's metadata_location names, or NULL. */
+extern const char *storage_pinned_metadata(const TableOptions *table);
+
+/* As storage_read_file(), but false if there is no such file. */
+extern bool storage_try_read_file(Storage *storage, const char *path, Bytes *content);
+
+typedef struct StorageEntry
+{
+	const char *name; /* within its folder */
+	bool is_folder;
+	const char *version; /* changes when the file does; NULL in a listing of a local folder */
+	int64 modified;		 /* in microseconds; 0 if not known */
+} StorageEntry;
+
+/* Looks at one file; NULL if there is none.  The entry's name is the path. */
+extern StorageEntry *storage_stat(Storage *storage, const char *path);
+
+/* What to list of a folder.  A local folder is always listed whole. */
+typedef struct ListingScope
+{
+	const char *after; /* only names that sort after this one, or NULL */
+	int limit;		   /* stop after one request for this many entries, or 0 */
+} ListingScope;
+
+typedef struct Listing
+{
+	bool exists; /* in an object store: something was found */
+	bool is_truncated;
+	List *entries; /* of StorageEntry, in no order */
+} Listing;
+
+extern Listing storage_list(Storage *storage, const char *folder, ListingScope scope);
 
 #endif

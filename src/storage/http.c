@@ -1,0 +1,325 @@
+/*
+ * http.c
+ *		The queue of requests: how many run, when one has stalled, and when it is tried again.
+ *
+ * request_timeout counts only the time that this process spends waiting, and starts anew with
+ * each step of real progress.  So neither a long download nor an idle cursor trips it, while a
+ * reply that drips in does.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "common/pg_prng.h"
+#include "miscadmin.h"
+#include "portability/instr_time.h"
+#include "utils/memutils.h"
+
+#include "options/settings.h"
+#include "storage/http_internal.h"
+#include "storage/storage.h"
+
+#define FIRST_BACKOFF_MS 100.0
+#define MAX_BACKOFF_MS 10000.0
+
+/* A service that asks for more patience than this counts as down. */
+#define MAX_RETRY_AFTER_MS 60000.0
+
+/* A pause after which a peer may rightly have given up on us. */
+#define UNATTENDED_MS 1000.0
+
+#define MAX_SLEEP_MS 500.0
+
+IoCounters io_counters;
+
+static dlist_head queued = DLIST_STATIC_INIT(queued);
+static dlist_head running = DLIST_STATIC_INIT(running);
+static int running_count;
+static double last_attended;
+
+double
+http_clock(void)
+{
+	instr_time now;
+
+	INSTR_TIME_SET_CURRENT(now);
+	return INSTR_TIME_GET_MILLISEC(now);
+}
+
+static void
+transfer_set_state(Transfer *transfer, TransferState state)
+{
+	if (transfer->state == TRANSFER_QUEUED || transfer->state == TRANSFER_RUNNING)
+		dlist_delete(&transfer->node);
+	running_count += (state == TRANSFER_RUNNING) - (transfer->state == TRANSFER_RUNNING);
+	transfer->state = state;
+	if (state == TRANSFER_RUNNING)
+		dlist_push_tail(&running, &transfer->node);
+	else
+		transfer_detach(transfer);
+	if (state == TRANSFER_QUEUED)
+		dlist_push_tail(&queued, &transfer->node);
+}
+
+static void
+transfer_abandon(void *arg)
+{
+	transfer_set_state(arg, TRANSFER_IDLE);
+}
+
+HttpRequest *
+http_create(HttpPeer peer)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "iceberg_fdw request", ALLOCSET_SMALL_SIZES);
+	Transfer *transfer = MemoryContextAllocZero(context, sizeof(Transfer));
+
+	transfer->request.context = context;
+	transfer->request.peer = peer;
+	transfer->body_context = CurrentMemoryContext;
+	transfer->release.func = transfer_abandon;
+	transfer->release.arg = transfer;
+	MemoryContextRegisterResetCallback(context, &transfer->release);
+	return &transfer->request;
+}
+
+void
+http_start(HttpRequest *request)
+{
+	Transfer *transfer = (Transfer *) request;
+
+	transfer->retries = 0;
+	transfer->not_before = 0;
+	transfer_set_state(transfer, TRANSFER_QUEUED);
+}
+
+Bytes
+http_take_body(HttpRequest *request)
+{
+	Transfer *transfer = (Transfer *) request;
+	Bytes body = transfer->reply.body;
+
+	if (transfer->buffer == NULL)
+		body.data = MemoryContextAllocZero(transfer->body_context, 1);
+	transfer->buffer = NULL;
+	return body;
+}
+
+void
+http_release(HttpRequest *request)
+{
+	transfer_drop_body((Transfer *) request);
+	MemoryContextDelete(request->context);
+}
+
+char *
+http_header(const char *name, const char *value)
+{
+	for (const char *c = value; *c != '\0'; c++)
+		if ((unsigned char) *c < ' ' || *c == 0x7f)
+			ereport(ERROR, errcode(ERRCODE_FDW_INVALID_ATTRIBUTE_VALUE),
+					errmsg("value for HTTP header \"%s\" holds a control character", name));
+	return psprintf("%s: %s", name, value);
+}
+
+/* Whether another attempt could fare better. */
+static bool
+transfer_failed_for_now(const Transfer *transfer)
+{
+	int status = transfer->reply.status;
+
+	if (transfer->failure != FAILURE_NONE)
+		return transfer->failure == FAILURE_CONNECT || transfer->failure == FAILURE_BROKEN ||
+			   transfer->failure == FAILURE_TIMEOUT;
+	return status == 408 || status == 429 || status == 500 || (status >= 502 && status <= 504);
+}
+
+static double
+transfer_backoff(const Transfer *transfer)
+{
+	double most = Min(ldexp(FIRST_BACKOFF_MS, transfer->retries), MAX_BACKOFF_MS);
+
+	return transfer->retry_after_ms + most * (1 + pg_prng_double(&pg_global_prng_state)) / 2;
+}
+
+/* Ends an attempt, and queues the next if there is to be one. */
+static void
+transfer_settle(Transfer *transfer, CURLcode result)
+{
+	bool may_pass;
+
+	transfer_conclude(transfer, result);
+	may_pass = transfer_failed_for_now(transfer) && transfer->retry_after_ms <= MAX_RETRY_AFTER_MS;
+
+	/* After a pause, a lost connection or an outdated signature is our doing: it costs no retry. */
+	if (transfer->was_unattended && transfer->retry_after_ms == 0 &&
+		(may_pass || transfer->reply.status == HTTP_FORBIDDEN))
+		transfer_set_state(transfer, TRANSFER_QUEUED);
+	else if (may_pass && transfer->retries < ice_settings.max_retries)
+	{
+		transfer->not_before = http_clock() + transfer_backoff(transfer);
+		transfer->retries++;
+		transfer_set_state(transfer, TRANSFER_QUEUED);
+	}
+	else
+		transfer_set_state(transfer, TRANSFER_DONE);
+}
+
+static bool
+has_free_slot(void)
+{
+	return running_count < Min(ice_settings.max_concurrent_requests, sockets_limit());
+}
+
+static void
+start_queued(void)
+{
+	double now = http_clock();
+	dlist_mutable_iter iter;
+
+	dlist_foreach_modify (iter, &queued)
+	{
+		Transfer *transfer = dlist_container(Transfer, node, iter.cur);
+
+		if (!has_free_slot())
+			break;
+		if (transfer->not_before > now)
+			continue;
+		transfer_begin(transfer);
+		transfer_set_state(transfer, TRANSFER_RUNNING);
+	}
+}
+
+static void
+settle_finished(void)
+{
+	CURLMsg *message;
+	int left;
+
+	while ((message = curl_multi_info_read(sockets_multi(), &left)) != NULL)
+	{
+		char *transfer = NULL;
+
+		curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
+		if (message->msg == CURLMSG_DONE)
+			transfer_settle((Transfer *) transfer, message->data.result);
+	}
+}
+
+static void
+advance_all(void)
+{
+	start_queued();
+	if (running_count > 0)
+		sockets_advance();
+	settle_finished();
+	last_attended = http_clock();
+}
+
+/* To be called on coming back from other work. */
+static void
+note_absence(void)
+{
+	dlist_iter iter;
+
+	if (http_clock() - last_attended < UNATTENDED_MS)
+		return;
+	dlist_foreach (iter, &running)
+		dlist_container(Transfer, node, iter.cur)->was_unattended = true;
+}
+
+void
+http_poll(void)
+{
+	if (running_count == 0 && dlist_is_empty(&queued))
+		return;
+	note_absence();
+	advance_all();
+}
+
+static void
+charge_waiting(double waited_ms)
+{
+	dlist_iter iter;
+
+	dlist_foreach (iter, &running)
+		dlist_container(Transfer, node, iter.cur)->stalled_ms += waited_ms;
+}
+
+static void
+expire_stalled(void)
+{
+	dlist_mutable_iter iter;
+
+	if (ice_settings.request_timeout == 0)
+		return;
+	dlist_foreach_modify (iter, &running)
+	{
+		Transfer *transfer = dlist_container(Transfer, node, iter.cur);
+
+		if (transfer->stalled_ms >= ice_settings.request_timeout)
+			transfer_settle(transfer, CURLE_OPERATION_TIMEDOUT);
+	}
+}
+
+/* Milliseconds until a request is due to start or to time out. */
+static double
+time_to_next_event(void)
+{
+	double now = http_clock();
+	double least = MAX_SLEEP_MS;
+	dlist_iter iter;
+
+	if (ice_settings.request_timeout > 0)
+		dlist_foreach (iter, &running)
+			least = Min(least, ice_settings.request_timeout -
+								   dlist_container(Transfer, node, iter.cur)->stalled_ms);
+	if (has_free_slot())
+		dlist_foreach (iter, &queued)
+			least = Min(least, dlist_container(Transfer, node, iter.cur)->not_before - now);
+	return least;
+}
+
+static void
+run_until_done(Transfer *transfer)
+{
+	note_absence();
+	for (;;)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (transfer->state == TRANSFER_QUEUED)
+			dlist_move_head(&queued, &transfer->node);
+		advance_all();
+		expire_stalled();
+		if (transfer->state == TRANSFER_DONE)
+			return;
+		sockets_sleep(time_to_next_event(), transfer->request.peer);
+		charge_waiting(http_clock() - last_attended);
+	}
+}
+
+const HttpReply *
+http_wait(HttpRequest *request)
+{
+	Transfer *transfer = (Transfer *) request;
+
+	if (transfer->state == TRANSFER_IDLE)
+		http_start(request);
+	if (transfer->state != TRANSFER_DONE)
+	{
+		/* The request's memory may outlast an error by far, but its connection should not. */
+		PG_TRY();
+		{
+			run_until_done(transfer);
+		}
+		PG_CATCH();
+		{
+			transfer_abandon(transfer);
+			PG_RE_THROW();
+		}
+		PG_END_TRY();
+	}
+	if (transfer->failure != FAILURE_NONE)
+		transfer_report_failure(transfer);
+	return &transfer->reply;
+}

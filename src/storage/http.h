@@ -1,0 +1,101 @@
+/*
+ * http.h
+ *		HTTP requests that run side by side, are retried, and can be interrupted.
+ *
+ * Requests advance only while this process waits for, or polls, any of them.  Connections are
+ * kept for the life of the process.
+ */
+#ifndef ICE_HTTP_H
+#define ICE_HTTP_H
+
+#include "nodes/pg_list.h"
+
+#include "base/byte_source.h"
+
+#define HTTP_OK 200
+#define HTTP_PARTIAL_CONTENT 206
+#define HTTP_NOT_MODIFIED 304
+#define HTTP_BAD_REQUEST 400
+#define HTTP_UNAUTHORIZED 401
+#define HTTP_FORBIDDEN 403
+#define HTTP_NOT_FOUND 404
+#define HTTP_RANGE_NOT_SATISFIABLE 416
+#define HTTP_AUTHENTICATION_TIMEOUT 419
+
+/* As a range's offset: the range is the file's end. */
+#define HTTP_RANGE_SUFFIX (-1)
+
+typedef enum HttpPeer
+{
+	HTTP_PEER_CATALOG,
+	HTTP_PEER_STORAGE
+} HttpPeer;
+
+typedef struct HttpReply
+{
+	int status;
+	Bytes body;		 /* has a NUL behind it; of a refusal, only the beginning */
+	int64 file_size; /* of the whole file that a range was asked of */
+	char etag[256];	 /* these three are empty if the reply lacks them */
+	char last_modified[48];
+	char bucket_region[48];
+	char *redirect; /* an absolute URL, or NULL */
+} HttpReply;
+
+typedef struct HttpRequest HttpRequest;
+
+/* The caller fills this in, with strings that live as long as the request. */
+struct HttpRequest
+{
+	MemoryContext context; /* deleted with the request */
+	HttpPeer peer;
+	const char *url;
+	const char *form;	 /* if set, this is a POST, which must be safe to repeat */
+	const char *ca_file; /* or NULL */
+	const char *subject; /* for messages, such as `read file "s3://b/k"` */
+	size_t max_body;
+	ByteRange range; /* none if its length is 0 */
+	List *headers;	 /* lines made by http_header() */
+	List *secrets;	 /* strings to keep out of messages */
+
+	/* If set, gives further header lines for each attempt.  It must make no request. */
+	List *(*sign)(const HttpRequest *request);
+	const void *sign_arg;
+};
+
+/* A request that is abandoned when the current memory context is reset. */
+extern HttpRequest *http_create(HttpPeer peer);
+
+/* Queues a request; http_poll() or http_wait() sends it. */
+extern void http_start(HttpRequest *request);
+
+/* Advances all requests as far as is possible without waiting. */
+extern void http_poll(void);
+
+/*
+ * Starts the request if need be, and waits for its last attempt.  An error if no whole reply
+ * came; any status is a reply.  A reply of 206 holds exactly the range, and one of 200 the whole
+ * file.
+ */
+extern const HttpReply *http_wait(HttpRequest *request);
+
+/* The reply's body, now a chunk of the memory context that the request was created in. */
+extern Bytes http_take_body(HttpRequest *request);
+
+/* Abandons the request if it is under way, and frees it with its reply. */
+extern void http_release(HttpRequest *request);
+
+/* A header line.  An error if the value could break out of it. */
+extern char *http_header(const char *name, const char *value);
+
+/*
+ * Raises the error for a reply that the caller cannot use.  `sqlstate` may be 0 for the one that
+ * goes with the status, `message` (the service's own) NULL for the body's start, and `hint` NULL.
+ */
+extern void http_refuse(HttpRequest *request, int sqlstate, const char *message, const char *hint)
+	__attribute__((noreturn));
+
+/* Milliseconds on a monotonic clock. */
+extern double http_clock(void);
+
+#endif

@@ -1,0 +1,374 @@
+/*
+ * http_transfer.c
+ *		One attempt at a request: its libcurl handle, and the reply as it arrives.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "storage/http_internal.h"
+#include "storage/storage.h"
+
+#define MAX_REFUSAL_BODY ((size_t) 64 * 1024)
+#define RECEIVE_BUFFER_SIZE (128L * 1024)
+
+/* A reply that grows by this much is alive, and gets request_timeout anew. */
+#define PROGRESS_STEP ((size_t) 64 * 1024)
+
+static bool
+status_is_success(int status)
+{
+	return status >= HTTP_OK && status < 300;
+}
+
+/* If the line is that header, copies its value; a value that does not fit counts as absent. */
+static void
+header_capture(Bytes line, const char *name, char *into, size_t room)
+{
+	const char *start = (const char *) line.data;
+	const char *end = start + line.length;
+
+	if (line.length < strlen(name) || pg_strncasecmp(start, name, strlen(name)) != 0)
+		return;
+	start += strlen(name);
+	while (start < end && (unsigned char) *start <= ' ')
+		start++;
+	while (start < end && (unsigned char) end[-1] <= ' ')
+		end--;
+	if (end - start < room)
+		snprintf(into, room, "%.*s", (int) (end - start), start);
+}
+
+static size_t
+header_received(char *data, size_t size, size_t count, void *arg)
+{
+	Transfer *transfer = arg;
+	HttpReply *reply = &transfer->reply;
+	Bytes line = bytes_make(data, size * count);
+
+	header_capture(line, "etag:", reply->etag, sizeof(reply->etag));
+	header_capture(line, "last-modified:", reply->last_modified, sizeof(reply->last_modified));
+	header_capture(line, "x-amz-bucket-region:", reply->bucket_region,
+				   sizeof(reply->bucket_region));
+	header_capture(line, "content-range:", transfer->content_range,
+				   sizeof(transfer->content_range));
+	return line.length;
+}
+
+/* Makes room for `length` bytes and a NUL, without raising an error. */
+static bool
+buffer_reserve(Transfer *transfer, size_t length, size_t limit)
+{
+	size_t capacity = Max(length, Min(transfer->capacity * 2, limit));
+	uint8 *buffer;
+
+	if (transfer->buffer != NULL && length <= transfer->capacity)
+		return true;
+	buffer = MemoryContextAllocExtended(transfer->body_context, capacity + 1, MCXT_ALLOC_NO_OOM);
+	if (buffer == NULL)
+		return false;
+	if (transfer->buffer != NULL)
+	{
+		memcpy(buffer, transfer->buffer, transfer->reply.body.length);
+		pfree(transfer->buffer);
+	}
+	transfer->buffer = buffer;
+	transfer->capacity = capacity;
+	return true;
+}
+
+static int
+transfer_status(const Transfer *transfer)
+{
+	long status = 0;
+
+	curl_easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &status);
+	return (int) status;
+}
+
+/* The room to have for a body that has reached `length`: what was announced, if it is more. */
+static size_t
+body_expected_length(const Transfer *transfer, size_t length)
+{
+	curl_off_t announced = -1;
+
+	curl_easy_getinfo(transfer->handle, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &announced);
+	return announced > 0 ? Max((size_t) announced, length) : length;
+}
+
+/* Taking fewer bytes than were offered makes libcurl end the transfer. */
+static size_t
+body_received(char *data, size_t size, size_t count, void *arg)
+{
+	Transfer *transfer = arg;
+	size_t *length = &transfer->reply.body.length;
+	size_t taken = size * count;
+	size_t limit = Min(transfer->request.max_body, MaxAllocSize - 1);
+	size_t needed = body_expected_length(transfer, *length + taken);
+
+	if (!status_is_success(transfer_status(transfer)))
+	{
+		limit = MAX_REFUSAL_BODY;
+		transfer->body_was_cut = taken > limit - *length;
+		taken = Min(taken, limit - *length);
+		needed = *length + taken;
+	}
+	if (needed > limit || !buffer_reserve(transfer, needed, limit))
+	{
+		transfer->failure = needed > limit ? FAILURE_TOO_LARGE : FAILURE_NO_MEMORY;
+		return 0;
+	}
+	memcpy(transfer->buffer + *length, data, taken);
+	*length += taken;
+	if (transfer->request.peer == HTTP_PEER_STORAGE)
+		io_counters.bytes_read += (int64) taken;
+	if (*length - transfer->progress_mark >= PROGRESS_STEP)
+	{
+		transfer->progress_mark = *length;
+		transfer->stalled_ms = 0;
+	}
+	return taken;
+}
+
+static void
+transfer_add_headers(Transfer *transfer, const List *lines)
+{
+	ListCell *cell;
+
+	foreach (cell, lines)
+	{
+		struct curl_slist *longer = curl_slist_append(transfer->header_list, lfirst(cell));
+
+		if (longer == NULL)
+			http_out_of_memory();
+		transfer->header_list = longer;
+	}
+}
+
+static void
+transfer_make_headers(Transfer *transfer)
+{
+	const HttpRequest *request = &transfer->request;
+	ByteRange range = request->range;
+	MemoryContext previous = MemoryContextSwitchTo(request->context);
+	List *lines = request->sign != NULL ? request->sign(request) : NIL;
+
+	if (range.length > 0 && range.offset == HTTP_RANGE_SUFFIX)
+		lines = lappend(lines, psprintf("Range: bytes=-" INT64_FORMAT, range.length));
+	else if (range.length > 0)
+		lines = lappend(lines, psprintf("Range: bytes=" INT64_FORMAT "-" INT64_FORMAT, range.offset,
+										range.offset + range.length - 1));
+	MemoryContextSwitchTo(previous);
+	transfer_add_headers(transfer, request->headers);
+	transfer_add_headers(transfer, lines);
+}
+
+/* Options that copy a string can fail, and none of those may be lost. */
+static void
+handle_set_text(CURL *handle, CURLoption option, const char *text)
+{
+	CURLcode result = text != NULL ? curl_easy_setopt(handle, option, text) : CURLE_OK;
+
+	if (result != CURLE_OK)
+		ereport(ERROR, errcode(ERRCODE_FDW_ERROR),
+				errmsg("could not set up a request: %s", curl_easy_strerror(result)));
+}
+
+/* What holds for every request.  libcurl follows no redirect unless told to. */
+static void
+handle_set_policy(CURL *handle)
+{
+#if LIBCURL_VERSION_NUM >= 0x075500
+	handle_set_text(handle, CURLOPT_PROTOCOLS_STR, "http,https");
+#else
+	curl_easy_setopt(handle, CURLOPT_PROTOCOLS, (long) (CURLPROTO_HTTP | CURLPROTO_HTTPS));
+#endif
+#if LIBCURL_VERSION_NUM >= 0x075700
+	/* Do not wait for the resolver's thread when a request is abandoned. */
+	curl_easy_setopt(handle, CURLOPT_QUICK_EXIT, 1L);
+#endif
+	curl_easy_setopt(handle, CURLOPT_SSL_VERIFYPEER, 1L);
+	curl_easy_setopt(handle, CURLOPT_SSL_VERIFYHOST, 2L);
+	curl_easy_setopt(handle, CURLOPT_SSLVERSION, (long) CURL_SSLVERSION_TLSv1_2);
+	curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, (long) CURL_HTTP_VERSION_1_1);
+	curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
+	curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);
+	curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
+	curl_easy_setopt(handle, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+	handle_set_text(handle, CURLOPT_USERAGENT, "iceberg_fdw");
+	sockets_watch(handle);
+}
+
+static void
+handle_set_request(CURL *handle, Transfer *transfer)
+{
+	const HttpRequest *request = &transfer->request;
+
+	handle_set_text(handle, CURLOPT_URL, request->url);
+	handle_set_text(handle, CURLOPT_CAINFO, request->ca_file);
+	handle_set_text(handle, CURLOPT_COPYPOSTFIELDS, request->form);
+
+	/* A file's bytes are wanted as they are stored. */
+	if (request->peer == HTTP_PEER_CATALOG)
+		handle_set_text(handle, CURLOPT_ACCEPT_ENCODING, "gzip");
+	else
+		curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, RECEIVE_BUFFER_SIZE);
+	curl_easy_setopt(handle, CURLOPT_HTTPHEADER, transfer->header_list);
+	curl_easy_setopt(handle, CURLOPT_PRIVATE, transfer);
+	curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, transfer->cause);
+	curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, header_received);
+	curl_easy_setopt(handle, CURLOPT_HEADERDATA, transfer);
+	curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, body_received);
+	curl_easy_setopt(handle, CURLOPT_WRITEDATA, transfer);
+}
+
+void
+transfer_drop_body(Transfer *transfer)
+{
+	if (transfer->buffer != NULL)
+		pfree(transfer->buffer);
+	transfer->buffer = NULL;
+	transfer->capacity = 0;
+	transfer->reply.body = bytes_make("", 0);
+}
+
+/* Frees what libcurl holds for the attempt, in whatever state it is. */
+void
+transfer_detach(Transfer *transfer)
+{
+	if (transfer->handle != NULL)
+	{
+		curl_multi_remove_handle(sockets_multi(), transfer->handle);
+		curl_easy_cleanup(transfer->handle);
+	}
+	curl_slist_free_all(transfer->header_list);
+	transfer->handle = NULL;
+	transfer->header_list = NULL;
+}
+
+/* Hands a new attempt to libcurl. */
+void
+transfer_begin(Transfer *transfer)
+{
+	CURLM *multi = sockets_multi();
+
+	transfer_detach(transfer);
+	transfer->reply = (HttpReply){.file_size = -1};
+	transfer_drop_body(transfer);
+	transfer->stalled_ms = transfer->retry_after_ms = 0;
+	transfer->progress_mark = 0;
+	transfer->was_unattended = transfer->body_was_cut = false;
+	transfer->failure = FAILURE_NONE;
+	transfer->content_range[0] = transfer->cause[0] = '\0';
+
+	transfer_make_headers(transfer);
+	transfer->handle = curl_easy_init();
+	if (transfer->handle == NULL)
+		http_out_of_memory();
+	handle_set_policy(transfer->handle);
+	handle_set_request(transfer->handle, transfer);
+	if (curl_multi_add_handle(multi, transfer->handle) != CURLM_OK)
+		http_out_of_memory();
+	if (transfer->request.peer == HTTP_PEER_CATALOG)
+		io_counters.catalog_requests++;
+	else
+		io_counters.storage_requests++;
+}
+
+static TransferFailure
+failure_of(CURLcode result)
+{
+	switch (result)
+	{
+		case CURLE_OK:
+			return FAILURE_NONE;
+		case CURLE_URL_MALFORMAT:
+		case CURLE_COULDNT_RESOLVE_PROXY:
+		case CURLE_COULDNT_RESOLVE_HOST:
+		case CURLE_COULDNT_CONNECT:
+		case CURLE_SSL_CONNECT_ERROR:
+			return FAILURE_CONNECT;
+		case CURLE_PEER_FAILED_VERIFICATION:
+		case CURLE_SSL_CACERT_BADFILE:
+			return FAILURE_CERTIFICATE;
+		case CURLE_OPERATION_TIMEDOUT:
+			return FAILURE_TIMEOUT;
+		case CURLE_OUT_OF_MEMORY:
+			return FAILURE_NO_MEMORY;
+		default:
+			return FAILURE_BROKEN;
+	}
+}
+
+/* Reads a number that `end` follows, and steps past both.  -1 if there is none. */
+static int64
+number_before(const char **next, char end)
+{
+	size_t digits = strspn(*next, "0123456789");
+	const char *start = *next;
+
+	if (digits == 0 || digits > 18 || start[digits] != end)
+		return -1;
+	*next += digits + (end != '\0');
+	return strtoll(start, NULL, 10);
+}
+
+/* Checks that a reply of 206 holds what was asked for, and learns the file's size. */
+static TransferFailure
+transfer_check_range(Transfer *transfer)
+{
+	ByteRange wanted = transfer->request.range;
+	const char *next = transfer->content_range + strcspn(transfer->content_range, "0123456789");
+	int64 first = number_before(&next, '-');
+	int64 last = number_before(&next, '/');
+	int64 size = number_before(&next, '\0');
+	int64 received = (int64) transfer->reply.body.length;
+	const char *slash = strchr(transfer->content_range, '/');
+
+	/* No valid range describes the end of an empty file, so stores make one up. */
+	if (wanted.offset == HTTP_RANGE_SUFFIX && received == 0 && slash && strcmp(slash, "/0") == 0)
+	{
+		transfer->reply.file_size = 0;
+		return FAILURE_NONE;
+	}
+	if (wanted.offset == HTTP_RANGE_SUFFIX)
+		wanted = (ByteRange){Max(size - wanted.length, 0), Min(wanted.length, size)};
+	if (wanted.length <= 0 || first != wanted.offset || last != first + wanted.length - 1 ||
+		last >= size || received > wanted.length)
+		return FAILURE_WRONG_RANGE;
+	transfer->reply.file_size = size;
+	if (received == wanted.length)
+		return FAILURE_NONE;
+	snprintf(transfer->cause, sizeof(transfer->cause),
+			 "expected " INT64_FORMAT " bytes, received " INT64_FORMAT, wanted.length, received);
+	return FAILURE_BROKEN;
+}
+
+/* Completes the reply, or sets the failure, of an attempt that has ended with `result`. */
+void
+transfer_conclude(Transfer *transfer, CURLcode result)
+{
+	HttpReply *reply = &transfer->reply;
+	curl_off_t retry_after = 0;
+	char *redirect = NULL;
+
+	reply->status = transfer_status(transfer);
+	if (transfer->failure == FAILURE_NONE && !transfer->body_was_cut)
+		transfer->failure = failure_of(result);
+	if (transfer->cause[0] == '\0')
+		strlcpy(transfer->cause, curl_easy_strerror(result), sizeof(transfer->cause));
+	if (transfer->buffer != NULL)
+	{
+		transfer->buffer[reply->body.length] = '\0';
+		reply->body.data = transfer->buffer;
+	}
+	if (transfer->failure == FAILURE_NONE && reply->status == HTTP_PARTIAL_CONTENT)
+		transfer->failure = transfer_check_range(transfer);
+	if (reply->status == HTTP_OK)
+		reply->file_size = (int64) reply->body.length;
+	curl_easy_getinfo(transfer->handle, CURLINFO_RETRY_AFTER, &retry_after);
+	transfer->retry_after_ms = (double) retry_after * 1000;
+	curl_easy_getinfo(transfer->handle, CURLINFO_REDIRECT_URL, &redirect);
+	if (redirect != NULL)
+		reply->redirect = MemoryContextStrdup(transfer->request.context, redirect);
+}

@@ -1,0 +1,154 @@
+/*
+ * storage.c
+ *		storage.h, passed on to local files or to an object store.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "storage/storage_internal.h"
+
+#define MAX_FILE_SIZE (MaxAllocSize + 1)
+
+/* What a store that ignores ranges may send when it is asked for one byte. */
+#define MAX_PROBE_REPLY ((size_t) 32 * 1024 * 1024)
+
+struct Download
+{
+	Location location;
+	MemoryContext context;
+	ObjectRequest *request; /* NULL for a local file */
+	Bytes content;			/* without data until it is finished */
+};
+
+Storage *
+storage_create(const ServerOptions *server, const MappingOptions *mapping,
+			   const TableOptions *table)
+{
+	Storage *storage = palloc(sizeof(Storage));
+
+	storage_check_access(server, table);
+	*storage = (Storage){CurrentMemoryContext, server, mapping, table};
+	return storage;
+}
+
+void
+storage_set_grant(Storage *storage, StorageGrant grant, StorageRenewal renew, void *arg)
+{
+	storage->grant = grant;
+	storage->renew = renew;
+	storage->renew_arg = arg;
+}
+
+ByteSource *
+storage_open_file(Storage *storage, const char *path, int64 expected_size)
+{
+	Location location = location_find(storage, path);
+
+	return location.store != NULL ? remote_open(&location, expected_size) : local_open(&location);
+}
+
+void
+storage_warm_file(ByteSource *source)
+{
+	remote_warm(source);
+}
+
+Download *
+storage_start_download(Storage *storage, const char *path)
+{
+	Download *download = palloc0(sizeof(Download));
+
+	download->location = location_find(storage, path);
+	download->context = CurrentMemoryContext;
+	if (download->location.store != NULL)
+	{
+		download->request = object_start(&download->location, (ByteRange){0}, MAX_FILE_SIZE, NULL);
+		http_poll();
+	}
+	return download;
+}
+
+static bool
+download_complete(Download *download, bool missing_ok)
+{
+	MemoryContext previous;
+	bool exists;
+
+	if (download->content.data != NULL)
+		return true;
+	if (download->request != NULL)
+	{
+		exists = object_wait(download->request, missing_ok) != NULL;
+		if (exists)
+			download->content = http_take_body(download->request->http);
+		object_release(download->request);
+		download->request = NULL;
+		return exists;
+	}
+	previous = MemoryContextSwitchTo(download->context);
+	exists = local_read_file(&download->location, missing_ok, &download->content);
+	MemoryContextSwitchTo(previous);
+	return exists;
+}
+
+Bytes
+storage_finish_download(Download *download)
+{
+	download_complete(download, false);
+	return download->content;
+}
+
+Bytes
+storage_read_file(Storage *storage, const char *path)
+{
+	return storage_finish_download(storage_start_download(storage, path));
+}
+
+bool
+storage_try_read_file(Storage *storage, const char *path, Bytes *content)
+{
+	Download *download = storage_start_download(storage, path);
+	bool exists = download_complete(download, true);
+
+	*content = download->content;
+	return exists;
+}
+
+/* Asks for the last byte: a refusal of HEAD would come without its reason. */
+static StorageEntry *
+object_stat(const Location *location)
+{
+	ObjectRequest *request =
+		object_start(location, (ByteRange){HTTP_RANGE_SUFFIX, 1}, MAX_PROBE_REPLY, NULL);
+	const HttpReply *reply = object_wait(request, true);
+	StorageEntry *entry = NULL;
+
+	if (reply != NULL)
+	{
+		entry = palloc0(sizeof(StorageEntry));
+		entry->version =
+			psprintf("%s %s " INT64_FORMAT, reply->etag, reply->last_modified, reply->file_size);
+	}
+	object_release(request);
+	return entry;
+}
+
+StorageEntry *
+storage_stat(Storage *storage, const char *path)
+{
+	Location location = location_find(storage, path);
+	StorageEntry *entry = location.store != NULL ? object_stat(&location) : local_stat(&location);
+
+	if (entry != NULL)
+		entry->name = path;
+	return entry;
+}
+
+Listing
+storage_list(Storage *storage, const char *folder, ListingScope scope)
+{
+	Location location = location_find(storage, folder);
+
+	return location.store != NULL ? location.store->list(&location, scope) : local_list(&location);
+}
