@@ -1,0 +1,151 @@
+/*
+ * catalog.c
+ *		catalog.h, passed on to the server's kind of catalog.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "base/json.h"
+#include "catalog/catalog_internal.h"
+#include "format/codec.h"
+
+static const CatalogOps *const catalog_kinds[] = {
+	[CATALOG_REST] = &rest_catalog_ops,
+	[CATALOG_FILESYSTEM] = &filesystem_catalog_ops,
+};
+
+Catalog *
+catalog_open(const ServerOptions *server, const MappingOptions *mapping)
+{
+	Catalog *catalog = palloc(sizeof(Catalog));
+
+	*catalog = (Catalog){catalog_kinds[server->catalog], server, mapping};
+	return catalog;
+}
+
+static MemoryContext
+work_context_create(void)
+{
+	return AllocSetContextCreate(CurrentMemoryContext, "iceberg_fdw catalog",
+								 ALLOCSET_DEFAULT_SIZES);
+}
+
+List *
+catalog_list_tables(Catalog *catalog, const List *namespace_levels)
+{
+	MemoryContext work = work_context_create();
+	MemoryContext caller = MemoryContextSwitchTo(work);
+	List *found;
+	List *names = NIL;
+	ListCell *cell;
+
+	storage_check_access(catalog->server, NULL);
+	found = catalog->ops->list_tables(catalog, namespace_levels);
+	MemoryContextSwitchTo(caller);
+	foreach (cell, found)
+		names = lappend(names, pstrdup(lfirst(cell)));
+	MemoryContextDelete(work);
+	return names;
+}
+
+void
+catalog_check_access(Catalog *catalog, const TableOptions *table)
+{
+	storage_check_access(catalog->server, table);
+}
+
+TablePointer *
+catalog_load_pointer(Catalog *catalog, const TableOptions *table, const TablePointer *known)
+{
+	TablePointer *pointer = palloc0(sizeof(TablePointer));
+	MemoryContext work = work_context_create();
+	MemoryContext caller = MemoryContextSwitchTo(work);
+	TablePointer found;
+
+	storage_check_access(catalog->server, table);
+	found = catalog->ops->load_pointer(catalog, table, known);
+	MemoryContextSwitchTo(caller);
+	pointer->metadata_location = pstrdup(found.metadata_location);
+	pointer->version = pstrdup(found.version);
+	pointer->origin = pstrdup(found.origin);
+	pointer->notes = bytes_copy(found.notes);
+
+	/* Metadata can be large, so it is not copied: the memory that holds it stays instead. */
+	pointer->metadata = found.metadata;
+	if (found.metadata.length == 0)
+	{
+		pointer->metadata = bytes_make(NULL, 0);
+		MemoryContextDelete(work);
+	}
+	return pointer;
+}
+
+Storage *
+catalog_table_storage(Catalog *catalog, const TableOptions *table, const TablePointer *pointer)
+{
+	Storage *storage = storage_create(catalog->server, catalog->mapping, table);
+
+	if (catalog->ops->grant_access != NULL)
+		catalog->ops->grant_access(catalog, table, pointer, storage);
+	return storage;
+}
+
+const char *
+catalog_table_label(const TableOptions *table)
+{
+	return string_for_message(
+		namespace_format(lappend(list_copy(table->namespace_levels), pstrdup(table->table))));
+}
+
+void
+catalog_check_name(const char *name, const char *forbidden_characters)
+{
+	if (name[0] == '\0' || strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
+		strpbrk(name, forbidden_characters) != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
+				errmsg("\"%s\" cannot name a namespace or a table in this catalog",
+					   string_for_message(name)));
+}
+
+static const char *
+uuid_of_file(Bytes file)
+{
+	JsonSlicer members;
+
+	if (bytes_start_with(file, bytes_of_string("\x1F\x8B")))
+		file = codec_decompress_all(CODEC_GZIP, file, MaxAllocSize - 1);
+	members = json_slicer(file, JSON_KIND_OBJECT, "table metadata");
+	while (json_slicer_next(&members))
+		if (json_slicer_at(&members, "table-uuid") && !json_slice_is_null(members.value))
+			return json_slice_string(members.value, "table-uuid");
+	return NULL;
+}
+
+/* Damage is for the decoder of metadata to report, and only in the file that is the current one. */
+const char *
+metadata_find_uuid(Bytes file)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext work = work_context_create();
+	const char *volatile uuid = NULL;
+
+	MemoryContextSwitchTo(work);
+	PG_TRY();
+	{
+		uuid = uuid_of_file(file);
+	}
+	PG_CATCH();
+	{
+		/* Decoding holds nothing but memory, so no subtransaction is needed. */
+		if (geterrcode() != ERRCODE_DATA_CORRUPTED)
+			PG_RE_THROW();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(caller);
+	if (uuid != NULL)
+		uuid = pstrdup(uuid);
+	MemoryContextDelete(work);
+	return uuid;
+}
