@@ -19,11 +19,11 @@ PINS = Path(__file__).resolve().parent / "pins"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "iceberg_fdw"
 
 
-def cached(name: str, key: str, build: Callable[[Path], None]) -> Path:
+def cached(name: str, key: str, build: Callable[[Path], None], root: Path = CACHE) -> Path:
     """The folder that build() filled for this key. Concurrent callers wait for the first."""
-    folder = CACHE / f"{name}-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
+    folder = root / f"{name}-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
     complete = folder.with_suffix(".complete")
-    CACHE.mkdir(parents=True, exist_ok=True)
+    root.mkdir(parents=True, exist_ok=True)
     with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (complete.exists() and folder.exists()):
@@ -37,9 +37,12 @@ def cached(name: str, key: str, build: Callable[[Path], None]) -> Path:
 
 
 def read_pins(file_name: str) -> list[str]:
-    """The lines of a pins file, without comments."""
-    lines = (line.partition("#")[0].strip() for line in (PINS / file_name).read_text().splitlines())
-    return [line for line in lines if line]
+    """The lines of a pins file, without comments. "-r FILE" stands for that file's lines."""
+    pins = []
+    for line in (PINS / file_name).read_text().splitlines():
+        if pin := line.partition("#")[0].strip():
+            pins += read_pins(pin[3:]) if pin.startswith("-r ") else [pin]
+    return pins
 
 
 def venv(name: str) -> Path:

@@ -1,0 +1,1 @@
+"""Benchmarks beside other engines. docs/performance.md describes the method."""

@@ -1,0 +1,67 @@
+"""Sections on what deletes cost, in tables that Spark wrote."""
+
+import json
+import time
+from functools import partial
+from pathlib import Path
+
+import psycopg
+
+from bench import delete_tables
+from bench.engines import Engines, cached_data
+from bench.measure import PeakMemory, Query, check_answer, print_table, print_timings, time_queries
+from support import spark
+from support.database import Report, Row
+
+LABELS = {
+    "clean": "no deletes",
+    "positions": "position deletes",
+    "vectors": "deletion vectors",
+    "equality": "equality deletes",
+}
+
+
+def spark_tables(engines: Engines, kind: str, size: int) -> dict[str, Row]:
+    """Creates a foreign table for each table of that kind, and returns their right answers."""
+    script = Path(delete_tables.__file__)
+    write = partial(spark.run_script, script, kind, str(size))
+    folder = cached_data(kind, f"{size} {spark.recipe(script)}", write)
+    answers = json.loads((folder / "answers.json").read_text())
+    return {engines.foreign_table(t, folder / "db" / t): tuple(row) for t, row in answers.items()}
+
+
+def overhead(engines: Engines) -> None:
+    rows = round(6_000_000 * engines.scale)
+    answers = spark_tables(engines, "one_percent", rows)
+    session = engines.session(ttl="1h")
+
+    def query(table: str) -> Query:
+        return lambda _: session.query(delete_tables.SUMS.format(table=table))
+
+    timings = time_queries({label: query(table) for table, label in LABELS.items()}, engines.runs)
+    for table, label in LABELS.items():
+        check_answer(label, timings[label].answers, [[answers[table]]] * engines.runs)
+    print_timings(f"A sum over three columns of {rows:,} rows, 1% of them deleted", timings)
+
+
+def equality_memory(engines: Engines) -> None:
+    """The scan may be refused for going over iceberg_fdw.max_delete_memory, which is shown."""
+    keys = round(10_000_000 * engines.scale)
+    ((table, expected),) = spark_tables(engines, "many_keys", keys).items()
+    session = engines.session()
+    start = time.perf_counter()
+    with PeakMemory(session.pid) as peak:
+        try:
+            check_answer(table, session.row(delete_tables.SUMS.format(table=table)), expected)
+            refusal = None
+        except psycopg.errors.ConfigurationLimitExceeded as error:
+            refusal = Report.of(error.diag)
+    seconds = f"{time.perf_counter() - start:.2f}"
+    limit = session.value("SHOW iceberg_fdw.max_delete_memory")
+    print_table(
+        f"A new backend's own memory with {keys:,} bigint keys in equality deletes",
+        ["outcome", "max_delete_memory", "peak MB", "seconds"],
+        [["refused" if refusal else "right rows", limit, f"{peak.megabytes:.0f}", seconds]],
+    )
+    if refusal:
+        print(f"\n{refusal}")
