@@ -21,6 +21,7 @@ _PG_init(void)
 	resolve_install_hooks();
 }
 
+PGDLLEXPORT Datum iceberg_fdw_handler(PG_FUNCTION_ARGS);
 PG_FUNCTION_INFO_V1(iceberg_fdw_handler);
 
 Datum

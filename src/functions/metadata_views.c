@@ -215,6 +215,7 @@ view_call(FunctionCallInfo fcinfo, MetadataView view)
 }
 
 #define VIEW_FUNCTION(name, view)                                                                  \
+	PGDLLEXPORT Datum name(PG_FUNCTION_ARGS);                                                      \
 	PG_FUNCTION_INFO_V1(name);                                                                     \
 	Datum name(PG_FUNCTION_ARGS)                                                                   \
 	{                                                                                              \

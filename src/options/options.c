@@ -155,6 +155,7 @@ column_options_parse(const List *options)
 	return column;
 }
 
+PGDLLEXPORT Datum iceberg_fdw_validator(PG_FUNCTION_ARGS);
 PG_FUNCTION_INFO_V1(iceberg_fdw_validator);
 
 Datum
