@@ -155,10 +155,11 @@ def test_rows(case):
 
 def test_filters(case):
     rows = case.comparable_rows(case.answers["rows"], from_spark=True)
+    texts = tuple(f"{field['name']} " for field in case.fields if field["type"] == "string")
     for condition, indexes in case.answers["filters"].items():
         expected = [rows[index] for index in indexes]
         case.check_comparable(f"SELECT * FROM {case.table} WHERE {condition}", expected)
-        if condition.startswith(("label ", "region ")):  # ranges of text prune only in this form
+        if condition.startswith(texts):  # ranges of text prune only in this form
             collated = condition.replace(" ", ' COLLATE "C" ', 1)
             case.check_comparable(f"SELECT * FROM {case.table} WHERE {collated}", expected)
 
