@@ -48,8 +48,7 @@ Datum
 iceberg_sync_schema(PG_FUNCTION_ARGS)
 {
 	const IceTable *table = table_open_to_alter(PG_GETARG_OID(0));
-	const SchemaDrift *drift =
-		schema_drift_find(table, resolve_refresh(table)->metadata);
+	const SchemaDrift *drift = schema_drift_find(table, resolve_refresh(table)->metadata);
 	const List *changes = schema_drift_describe(drift);
 	ListCell *cell;
 
