@@ -136,6 +136,23 @@ describe_partition(ManifestDecoder *decoder, const FileField *stored)
 	}
 }
 
+/* BigQuery's maps have entries that may be null, and so come as lists of pairs. */
+static void
+describe_map(IceField *map, const FileField *stored)
+{
+	IceField *pair;
+
+	if (stored == NULL || stored->type.kind != ICE_LIST)
+		return;
+	pair = palloc(sizeof(IceField));
+	*pair = *map;
+	pair->name = "element";
+	pair->type = ICE_TYPE(ICE_STRUCT);
+	map->type = ICE_TYPE(ICE_LIST);
+	map->child_count = 1;
+	map->children = pair;
+}
+
 static void
 start_reading(ManifestDecoder *decoder, RecordReader *reader)
 {
@@ -153,6 +170,8 @@ start_reading(ManifestDecoder *decoder, RecordReader *reader)
 	memcpy(decoder->file_fields, file_fields, sizeof(file_fields));
 	decoder->entry_fields[DATA_FILE].children = decoder->file_fields;
 	describe_partition(decoder, stored_member(data_file, &file_fields[PARTITION]));
+	for (MetricKind kind = METRIC_SIZES; kind < METRIC_KIND_COUNT; kind++)
+		describe_map(&decoder->file_fields[kind], stored_member(data_file, &file_fields[kind]));
 	records_start(reader, decoder->entry_fields, lengthof(entry_fields));
 }
 

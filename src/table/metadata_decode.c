@@ -88,8 +88,7 @@ decode_header(MetadataDecoder *decoder)
 				errdetail("Versions 1 to %d are supported.", MAX_FORMAT_VERSION));
 	header(decoder)->format_version = (int32) version;
 	header(decoder)->last_updated_ms = member_int64_or(&members[LAST_UPDATED], 0);
-	header(decoder)->current_snapshot_id =
-		member_int64_or(&members[CURRENT_SNAPSHOT_ID], ICE_NO_SNAPSHOT);
+	header(decoder)->current_snapshot_id = member_snapshot_id(&members[CURRENT_SNAPSHOT_ID], false);
 	flat_add_bytes(decoder->blob, METADATA_REF(uuid),
 				   member_exists(&members[TABLE_UUID]) ? member_string(&members[TABLE_UUID])
 													   : bytes_of_string(""));
@@ -295,7 +294,7 @@ decode_snapshot_log_entry(MetadataDecoder *decoder, const JsonSlicer *slicer, in
 
 	members_find(slicer->value, "snapshot-log", members, lengthof(members));
 	*FLAT_AT(decoder->blob, SnapshotLogEntry, position) =
-		(SnapshotLogEntry){member_int64(&members[0]), member_int64(&members[1])};
+		(SnapshotLogEntry){member_int64(&members[0]), member_snapshot_id(&members[1], true)};
 }
 
 static void
@@ -312,18 +311,21 @@ decode_metadata_log_entry(MetadataDecoder *decoder, const JsonSlicer *slicer, in
 static void
 decode_ref(MetadataDecoder *decoder, const JsonSlicer *slicer, int position)
 {
-	const JsonNode *node = json_tree_parse(slicer->value, "snapshot reference");
-	const char *type = json_get_string(node, "type");
+	Member members[] = {MEMBER("type"), MEMBER("snapshot-id"), MEMBER("max-ref-age-ms"),
+						MEMBER("min-snapshots-to-keep"), MEMBER("max-snapshot-age-ms")};
 	SnapshotRef *ref = FLAT_AT(decoder->blob, SnapshotRef, position);
+	const char *type;
 
+	members_find(slicer->value, "snapshot reference", members, lengthof(members));
+	type = bytes_to_string(member_string(&members[0]));
 	ref->is_branch = pg_strcasecmp(type, "branch") == 0;
 	ice_check(ref->is_branch || pg_strcasecmp(type, "tag") == 0,
 			  "snapshot reference has the unknown type \"%s\"",
 			  error_printable(type, strlen(type)));
-	ref->snapshot_id = json_get_int64(node, "snapshot-id");
-	ref->max_ref_age_ms = json_get_int64_or(node, "max-ref-age-ms", -1);
-	ref->min_snapshots_to_keep = json_get_int32_or(node, "min-snapshots-to-keep", -1);
-	ref->max_snapshot_age_ms = json_get_int64_or(node, "max-snapshot-age-ms", -1);
+	ref->snapshot_id = member_snapshot_id(&members[1], true);
+	ref->max_ref_age_ms = member_int64_or(&members[2], -1);
+	ref->min_snapshots_to_keep = member_int32_or(&members[3], -1);
+	ref->max_snapshot_age_ms = member_int64_or(&members[4], -1);
 	flat_add_bytes(decoder->blob, position + (int) offsetof(SnapshotRef, name), slicer_key(slicer));
 }
 

@@ -168,10 +168,12 @@ metrics_builder_add(MetricsBuilder *builder, Vector *const *maps, int row)
 		builder->last_found = -1;
 		for (int i = first; i < first + count; i++)
 		{
-			int64 id = record_integer(maps[kind]->children[0], i, ICE_NO_FIELD_ID);
+			const Vector *pairs =
+				maps[kind]->type.kind == ICE_LIST ? maps[kind]->children[0] : maps[kind];
+			int64 id = record_integer(pairs->children[0], i, ICE_NO_FIELD_ID);
 
 			if (id >= 0 && id <= PG_INT32_MAX)
-				set_metric(builder_pending(builder, (int32) id), kind, maps[kind]->children[1], i);
+				set_metric(builder_pending(builder, (int32) id), kind, pairs->children[1], i);
 		}
 	}
 	for (; builder->first_pending != NULL;

@@ -215,6 +215,10 @@ void
 name_mapping_flatten(StringInfo blob, int root, const JsonNode *mapping)
 {
 	FLAT_AT(blob, FlatMapping, root)->id = ICE_NO_FIELD_ID;
+
+	/* Some tables wrap the list in an object, like a schema. */
+	if (json_node_get(mapping, "fields") != NULL)
+		mapping = json_node_get(mapping, "fields");
 	flatten_mapped_fields(blob, root, mapping, 0);
 }
 

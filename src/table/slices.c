@@ -4,8 +4,10 @@
  */
 #include "postgres.h"
 
+#include "common/int.h"
 #include "miscadmin.h"
 
+#include "table/metadata.h"
 #include "table/slices.h"
 
 static const char *
@@ -62,6 +64,26 @@ member_int32_or(const Member *member, int32 absent)
 
 	ice_check(value == (int32) value, "JSON value \"%s\" is out of range", member_name(member));
 	return (int32) value;
+}
+
+/* Some writers draw ids from all 64 bits and print them unsigned.  Those wrap around. */
+int64
+member_snapshot_id(const Member *member, bool required)
+{
+	Bytes text = member->text;
+	uint64 id;
+	int64 last_digit;
+
+	if (!required && !member_exists(member))
+		return ICE_NO_SNAPSHOT;
+	if (text.length < 2 || text.data[0] == '-')
+		return member_int64(member);
+	id = json_slice_int64(bytes_make(text.data, text.length - 1), member_name(member));
+	last_digit = json_slice_int64(bytes_make(text.data + text.length - 1, 1), member_name(member));
+	ice_check(!pg_mul_u64_overflow(id, 10, &id) && !pg_add_u64_overflow(id, last_digit, &id) &&
+				  (int64) id != ICE_NO_SNAPSHOT,
+			  "JSON value \"%s\" is out of range", member_name(member));
+	return (int64) id;
 }
 
 Bytes

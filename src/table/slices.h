@@ -30,6 +30,9 @@ extern int64 member_int64(const Member *member);
 extern int64 member_int64_or(const Member *member, int64 absent);
 extern int32 member_int32_or(const Member *member, int32 absent);
 
+/* A snapshot's id, or ICE_NO_SNAPSHOT if it is absent and not required. */
+extern int64 member_snapshot_id(const Member *member, bool required);
+
 /* A string's content, which may point into its text. */
 extern Bytes slice_string(Bytes text, const char *what);
 extern Bytes member_string(const Member *member);

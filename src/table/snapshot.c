@@ -156,8 +156,8 @@ decode_snapshot(SnapshotDecoder *decoder, Bytes text)
 	if (member_exists(&members[KEY_ID]))
 		refuse_encrypted_table();
 	memset(&snapshot, 0, sizeof(snapshot));
-	snapshot.id = member_int64(&members[ID]);
-	snapshot.parent_id = member_int64_or(&members[PARENT], ICE_NO_SNAPSHOT);
+	snapshot.id = member_snapshot_id(&members[ID], true);
+	snapshot.parent_id = member_snapshot_id(&members[PARENT], false);
 	snapshot.sequence_number = member_int64_or(&members[SEQUENCE], 0);
 	snapshot.timestamp_ms = member_int64(&members[TIME]);
 	snapshot.schema_id = member_int32_or(&members[SCHEMA], -1);
