@@ -163,7 +163,7 @@ hadoop_take_length(Bytes *input, size_t *length)
 }
 
 /* Hadoop's framing: a block's plain length, then its pieces, each after its compressed length. */
-static bool
+static CodecResult
 hadoop_decompress(Decompressor decompress_piece, Bytes input, CodecOutput *output)
 {
 	while (input.length > 0)
@@ -171,8 +171,10 @@ hadoop_decompress(Decompressor decompress_piece, Bytes input, CodecOutput *outpu
 		size_t plain;
 		size_t end;
 
-		if (!hadoop_take_length(&input, &plain) || plain > output->capacity - output->length)
-			return false;
+		if (!hadoop_take_length(&input, &plain))
+			return CODEC_DAMAGED;
+		if (plain > output->capacity - output->length)
+			return CODEC_NO_ROOM;
 		end = output->length + plain;
 		while (output->length < end)
 		{
@@ -181,30 +183,38 @@ hadoop_decompress(Decompressor decompress_piece, Bytes input, CodecOutput *outpu
 
 			if (!hadoop_take_length(&input, &packed) || packed > input.length ||
 				decompress_piece(bytes_make(input.data, packed), &piece) != CODEC_DONE)
-				return false;
+				return CODEC_DAMAGED;
 			output->length += piece.length;
 			input = bytes_make(input.data + packed, input.length - packed);
 		}
 	}
-	return true;
+	return CODEC_DONE;
+}
+
+/* Nothing marks the framing, so input in which it fails is tried as one raw block. */
+static CodecResult
+hadoop_or_raw(Decompressor decompress_block, Bytes input, CodecOutput *output)
+{
+	CodecResult framed = hadoop_decompress(decompress_block, input, output);
+	CodecResult raw;
+
+	if (framed == CODEC_DONE)
+		return framed;
+	output->length = 0;
+	raw = decompress_block(input, output);
+	return raw == CODEC_DAMAGED ? framed : raw;
 }
 
 static CodecResult
 decompress_lz4_hadoop(Bytes input, CodecOutput *output)
 {
-	if (hadoop_decompress(decompress_lz4_block, input, output))
-		return CODEC_DONE;
-	output->length = 0;
-	return decompress_lz4_block(input, output);
+	return hadoop_or_raw(decompress_lz4_block, input, output);
 }
 
 static CodecResult
 decompress_lzo_hadoop(Bytes input, CodecOutput *output)
 {
-	if (hadoop_decompress(lzo_decompress, input, output))
-		return CODEC_DONE;
-	output->length = 0;
-	return lzo_decompress(input, output);
+	return hadoop_or_raw(lzo_decompress, input, output);
 }
 
 static CodecResult

@@ -81,7 +81,7 @@ extern void column_next_page(ColumnReader *column);
 extern void column_start_levels(ColumnReader *column);
 
 /* How many entries may be decoded at once, so that their values fit in memory. */
-extern int column_entry_limit(const ColumnReader *column);
+extern int column_entry_limit(ColumnReader *column);
 
 /*
  * Reads the definition levels of `count` entries from `position` on, and returns how many have a

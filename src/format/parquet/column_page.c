@@ -12,12 +12,8 @@
 
 #include "format/parquet/column.h"
 
-/*
- * Strings that share prefixes can be far larger than their page.  A batch of them gets the first
- * size; before the page is decompressed, the worst case must fit in the second.
- */
+/* Strings that share prefixes can be far larger than their page; a batch of them gets this. */
 #define PREFIX_BATCH_BYTES (8 * 1024 * 1024)
-#define PREFIX_WORST_CASE_BYTES (256 * 1024 * 1024)
 
 /* The worst case for a batch of a dictionary's strings that are copied into variants. */
 #define VARIANT_WORST_CASE_BYTES (64 * 1024 * 1024)
@@ -185,22 +181,27 @@ column_start_values(ColumnReader *column)
 	return has_codes;
 }
 
+/* No header tells this of strings of varying length, so their page is decompressed now. */
+static int64
+longest_prefix(ColumnReader *column)
+{
+	if (column->node->leaf.physical == PHYSICAL_FIXED)
+		return (int64) column->node->leaf.stored_width;
+	column_start_levels(column);
+	column_start_values(column);
+	return column->values.longest_prefix;
+}
+
 int
-column_entry_limit(const ColumnReader *column)
+column_entry_limit(ColumnReader *column)
 {
 	const ParquetPageHeader *header = &column->pages.header;
-	int64 limit;
+	int64 limit = PG_INT32_MAX;
 
 	if (column->node->in_variant && page_has_codes(header))
 		limit = VARIANT_WORST_CASE_BYTES / ((int64) column->pages.dictionary_header.plain_size + 1);
-	else if (header->encoding != ENCODING_DELTA_BYTE_ARRAY || column->levels_only)
-		limit = PG_INT32_MAX;
-	else if (column->values_started)
-		limit = PREFIX_BATCH_BYTES / ((int64) column->values.longest_prefix + 1);
-	else if (column->node->leaf.physical == PHYSICAL_FIXED)
-		limit = PREFIX_BATCH_BYTES / (int64) column->node->leaf.stored_width;
-	else
-		limit = PREFIX_WORST_CASE_BYTES / ((int64) header->plain_size + 1);
+	else if (header->encoding == ENCODING_DELTA_BYTE_ARRAY && !column->levels_only)
+		limit = PREFIX_BATCH_BYTES / (longest_prefix(column) + 1);
 	return (int) Max(limit, 1);
 }
 

@@ -107,7 +107,12 @@ value_decoder_start(ValueDecoder *decoder, int32 encoding, Bytes data)
 	ice_check(encoding_fits(encoding, decoder->leaf->physical),
 			  "Parquet encoding %d does not apply to physical type %d", encoding,
 			  decoder->leaf->physical);
+
+	/* A page of NULLs may lack even the encoding's header. */
+	if (data.length == 0)
+		encoding = ENCODING_PLAIN;
 	decoder->encoding = encoding;
+	decoder->longest_prefix = 0;
 	decoder->input = byte_reader(data, "Parquet page");
 	if (decoder->leaf->physical == PHYSICAL_BOOLEAN)
 		start_booleans(decoder, data);
