@@ -44,14 +44,20 @@ def install_privately(root: Path) -> Path:
     """Builds the extension into a private PostgreSQL installation and returns its server program.
 
     The server finds its libraries and extensions relative to its own file. So a copy of that one
-    file, among links to the rest of the real installation, sees our build on any packaging.
+    file, among links to the rest of the real installation, sees our build.
     """
     run(["make", "-s", "-C", CHECKOUT, "install", f"DESTDIR={root}", f"PG_CONFIG={PG_CONFIG}"])
     server = root / pg_path("bindir").relative_to("/") / "postgres"
     server.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copy(pg_path("bindir") / "postgres", server)
-    for name in ("sharedir", "pkglibdir"):
-        _link_missing(pg_path(name), root / pg_path(name).relative_to("/"))
+    program = (pg_path("bindir") / "postgres").read_bytes()
+    for folder in (pg_path("sharedir"), pg_path("pkglibdir")):
+        private = root / folder.relative_to("/")
+        _link_missing(folder, private)
+        # conda's server ignores where it lies. Its paths are padded with NULs, to be rewritten.
+        new = bytes(private) + b"\0"
+        program = program.replace(bytes(folder).ljust(len(new), b"\0"), new)
+    server.write_bytes(program)
+    server.chmod(0o755)
     if (libraries := pg_path("bindir").parent / "lib").is_dir():
         _link_missing(libraries, server.parents[1] / "lib")
     return server
