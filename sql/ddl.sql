@@ -116,3 +116,4 @@ SELECT count(*) FROM made;
 DROP VIEW made;
 DROP SCHEMA ddl_b CASCADE;
 DROP ROLE regress_ddl_owner, regress_ddl_reader;
+DROP EXTENSION iceberg_fdw;
