@@ -7,7 +7,6 @@
 #include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "commands/comment.h"
-#include "lib/stringinfo.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -87,23 +86,19 @@ columns_rename(Oid relid, const List *columns)
 	}
 }
 
+/* A command each: within one, PostgreSQL's memory grows with the square of the columns added. */
 static void
 columns_add(Oid relid, const List *columns)
 {
-	StringInfoData actions;
 	ListCell *cell;
 
-	initStringInfo(&actions);
 	foreach (cell, columns)
 	{
 		const ColumnDrift *column = lfirst(cell);
 
 		if (column->attnum == 0)
-			appendStringInfo(&actions, "%sADD COLUMN %s", actions.len > 0 ? ", " : "",
-							 column_plan_definition(column->plan));
+			command_alter(relid, psprintf("ADD COLUMN %s", column_plan_definition(column->plan)));
 	}
-	if (actions.len > 0)
-		command_alter(relid, actions.data);
 }
 
 static void
