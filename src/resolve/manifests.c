@@ -23,7 +23,8 @@
 /* A file on its way into the cache. */
 typedef struct CachedFile
 {
-	CachedFileKind kind;
+	const IceSnapshot *snapshot; /* that names it, if it is a manifest list */
+	const ManifestFile *listed;	 /* its entry in that list, if it is a manifest */
 	const char *path;
 	CacheKey key;
 	CachePin *pin;
@@ -45,16 +46,29 @@ struct ManifestStream
 	int window_end;
 };
 
+/* One of `snapshot` and `listed` is NULL. */
 static void
-file_initialize(CachedFile *file, const HeldState *held, CachedFileKind kind, const char *path)
+file_initialize(CachedFile *file, const HeldState *held, const IceSnapshot *snapshot,
+				const ManifestFile *listed)
 {
+	const char *path = flat_target(listed != NULL ? &listed->path : &snapshot->manifest_list);
 	const char *uuid = table_metadata_uuid(held->state.metadata);
 
 	/* Without a UUID, nothing shows that the table is still the one that had this file before. */
 	const char *generation = uuid[0] != '\0' ? uuid : held->pointer_version;
 
-	*file = (CachedFile){.kind = kind, .path = path};
-	file->key = table_file_key(&held->key, kind, generation, path);
+	*file = (CachedFile){.snapshot = snapshot, .listed = listed, .path = path};
+	file->key = table_file_key(&held->key, listed != NULL ? CACHED_MANIFEST : CACHED_MANIFEST_LIST,
+							   generation, path);
+}
+
+static void
+file_check(const CachedFile *file, Bytes blob)
+{
+	if (file->listed != NULL)
+		manifest_check(manifest_of(blob), file->listed);
+	else
+		manifest_list_check(manifest_list_of(blob), file->snapshot);
 }
 
 static void
@@ -74,9 +88,11 @@ file_finish_download(CachedFile *file)
 {
 	MemoryContext caller_context = MemoryContextSwitchTo(file->scratch);
 	Bytes content = storage_finish_download(file->download);
-	Bytes blob = file->kind == CACHED_MANIFEST ? manifest_decode(content, file->path)
-											   : manifest_list_decode(content, file->path);
+	Bytes blob = file->listed != NULL ? manifest_decode(content, file->path)
+									  : manifest_list_decode(content, file->path);
 
+	/* A file that was cut short may decode, and must not outlive its repair in the cache. */
+	file_check(file, blob);
 	MemoryContextSwitchTo(caller_context);
 	file->pin = cache_insert(&file->key, blob);
 	cache_claim_release(file->claim);
@@ -98,12 +114,11 @@ const ManifestList *
 manifest_list_load(const TableState *state, const IceSnapshot *snapshot)
 {
 	const HeldState *held = held_state_of(state);
-	const char *path = flat_target(&snapshot->manifest_list);
 	MemoryContext caller_context = CurrentMemoryContext;
 	ErrorScope error_scope;
 	CachedFile file;
 
-	if (path == NULL)
+	if (flat_target(&snapshot->manifest_list) == NULL)
 		return manifest_list_of(manifest_list_of_snapshot(snapshot));
 	state_configure_cache();
 	error_scope_push(&error_scope, "foreign table", held->name);
@@ -111,9 +126,9 @@ manifest_list_load(const TableState *state, const IceSnapshot *snapshot)
 	/* After an error, a portal's own context outlives its children. */
 	MemoryContextSwitchTo(
 		AllocSetContextCreate(caller_context, "iceberg_fdw manifest list", ALLOCSET_SMALL_SIZES));
-	file_initialize(&file, held, CACHED_MANIFEST_LIST, path);
+	file_initialize(&file, held, snapshot, NULL);
 	file_load(&file, held);
-	manifest_list_check(manifest_list_of(cache_pin_bytes(file.pin)), snapshot);
+	file_check(&file, cache_pin_bytes(file.pin));
 	MemoryContextSwitchTo(caller_context);
 	error_scope_pop(&error_scope);
 	return manifest_list_of(cache_pin_bytes(file.pin));
@@ -160,8 +175,7 @@ window_fill(ManifestStream *stream)
 	{
 		CachedFile *file = &stream->window[i];
 
-		file_initialize(file, stream->held, CACHED_MANIFEST,
-						flat_target(&stream->listed[stream->next + i]->path));
+		file_initialize(file, stream->held, NULL, stream->listed[stream->next + i]);
 		file->pin = cache_try_acquire(&file->key, &file->claim);
 		if (file->claim != NULL)
 			file_start_download(file, stream->held);
@@ -177,16 +191,14 @@ static const Manifest *
 stream_load_next(ManifestStream *stream)
 {
 	CachedFile *file;
-	const Manifest *manifest;
 
 	if (stream->next == stream->window_end)
 		window_fill(stream);
 	file = &stream->window[stream->next - stream->window_start];
 	if (file->pin == NULL)
 		file_load(file, stream->held);
-	manifest = manifest_of(cache_pin_bytes(file->pin));
-	manifest_check(manifest, stream->listed[stream->next]);
-	return manifest;
+	file_check(file, cache_pin_bytes(file->pin));
+	return manifest_of(cache_pin_bytes(file->pin));
 }
 
 const Manifest *

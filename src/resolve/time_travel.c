@@ -248,7 +248,7 @@ times_available(const TableMetadata *metadata, TimestampTz asked)
 }
 
 static const char *
-missing_snapshot_hint(const TravelTarget *target, const IceTable *table, const TableState *state)
+missing_snapshot_hint(const TravelTarget *target, const IceTable *table)
 {
 	const SnapshotSelector *selector = &target->selector;
 	const char *name = table->name;
@@ -262,9 +262,6 @@ missing_snapshot_hint(const TravelTarget *target, const IceTable *table, const T
 						target->chosen_by,
 						selector->ref != NULL ? ref_printable(selector->ref)
 											  : psprintf(INT64_FORMAT, selector->snapshot_id));
-	if (strcmp(state->evidence.source, "transaction") == 0)
-		return "This transaction keeps the state in which it first read the table. A new "
-			   "transaction sees later commits.";
 	return psprintf("See %s(%s).",
 					selector->ref != NULL ? "iceberg_refs"
 					: selector->has_as_of ? "iceberg_history"
@@ -305,7 +302,11 @@ snapshot_require(const TravelTarget *target, const IceTable *table, const TableS
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 			errmsg("foreign table \"%s\" has no %s", table->name, wanted),
 			errdetail("%s The choice was made by %s.", available, target->chosen_by),
-			errhint("%s", missing_snapshot_hint(target, table, state)));
+			errhint("%s%s", missing_snapshot_hint(target, table),
+					strcmp(state->evidence.source, "transaction") == 0
+						? " This transaction keeps the state in which it first read the table. A "
+						  "new transaction sees later commits."
+						: ""));
 }
 
 const IceSnapshot *
