@@ -15,36 +15,13 @@
 
 Settings ice_settings;
 
-/* Remembers where the value comes from; PostgreSQL restores the note along with the value. */
-static bool
-ttl_check(int *value, void **extra, GucSource source)
-{
-#if PG_VERSION_NUM >= 160000
-	GucSource *note = guc_malloc(LOG, sizeof(GucSource));
-#else
-	GucSource *note = malloc(sizeof(GucSource));
-#endif
-
-	if (note == NULL)
-		return false;
-	*note = source;
-	*extra = note;
-	return true;
-}
-
-static void
-ttl_assign(int value, void *extra)
-{
-	ice_settings.metadata_cache_ttl_overrides = *(GucSource *) extra >= PGC_S_USER;
-}
-
 static void
 define_cache_settings(void)
 {
 	DefineCustomIntVariable(
 		"iceberg_fdw.metadata_cache_ttl", "Sets how old a table's metadata pointer may be.",
 		"Zero asks the catalog for each statement.", &ice_settings.metadata_cache_ttl, 0, 0,
-		INT_MAX, PGC_USERSET, GUC_UNIT_MS, ttl_check, ttl_assign, NULL);
+		INT_MAX, PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);
 	DefineCustomBoolVariable(
 		"iceberg_fdw.metadata_cache_enabled", "Enables the caches of Iceberg metadata.", NULL,
 		&ice_settings.metadata_cache_enabled, true, PGC_USERSET, 0, NULL, NULL, NULL);

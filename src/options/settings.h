@@ -8,10 +8,6 @@
 typedef struct Settings
 {
 	int metadata_cache_ttl; /* ms */
-
-	/* The TTL comes from SET, the connection or the role, and so beats the options. */
-	bool metadata_cache_ttl_overrides;
-
 	bool metadata_cache_enabled;
 	int metadata_cache_size; /* kB */
 	char *snapshot;			 /* empty when not set, as is as_of */
