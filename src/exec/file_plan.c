@@ -20,6 +20,7 @@ struct FilePlan
 {
 	MemoryContext context;
 	const TableMetadata *metadata;
+	const NameMapping *name_mapping;
 	const Predicate *predicate;
 	PruneCounters *counters;
 	List *specs; /* of ProjectedSpec */
@@ -84,6 +85,7 @@ file_plan_begin(const TableVersion *version, const Predicate *predicate, bool de
 
 	plan->context = CurrentMemoryContext;
 	plan->metadata = version->state->metadata;
+	plan->name_mapping = table_metadata_name_mapping(plan->metadata);
 	plan->predicate = predicate;
 	plan->counters = counters;
 	if (version->snapshot == NULL)
@@ -143,7 +145,7 @@ passes_metrics(const FilePlan *plan, ContentFile *file)
 	switch (file->content)
 	{
 		case CONTENT_DATA:
-			return metrics_might_match(file, plan->predicate);
+			return metrics_might_match(file, plan->predicate, plan->name_mapping);
 		case CONTENT_EQUALITY_DELETES:
 			return predicate_might_match(plan->predicate, equality_key_stats, file);
 		default:

@@ -10,6 +10,7 @@
 #include "utils/memutils.h"
 
 #include "format/codec.h"
+#include "table/mapping_repair.h"
 #include "table/metadata_blob.h"
 #include "table/slices.h"
 #include "table/transform.h"
@@ -387,6 +388,16 @@ decode_history(MetadataDecoder *decoder)
 	decode_refs(decoder);
 }
 
+static void
+repair_name_mapping(const TableMetadata *metadata)
+{
+	const FlatSchema *schemas = flat_array(&metadata->schemas);
+	FlatMapping *mapping = (FlatMapping *) flat_target(&metadata->name_mapping);
+
+	if (mapping != NULL && metadata->schemas.count > 0)
+		name_mapping_repair(mapping, &schemas[0].root);
+}
+
 Bytes
 table_metadata_decode(Bytes file, const char *path)
 {
@@ -411,6 +422,7 @@ table_metadata_decode(Bytes file, const char *path)
 	decode_header(&decoder);
 	decode_properties(&decoder);
 	decode_schemas(&decoder);
+	repair_name_mapping(header(&decoder));
 	decode_specs(&decoder);
 	decode_history(&decoder);
 

@@ -11,6 +11,7 @@ typedef struct PruneSubject
 	const IcePartitionSpec *spec;
 	const ManifestFile *listed;
 	const ContentFile *file;
+	const NameMapping *mapping;
 } PruneSubject;
 
 /* A projected leaf is always on a field of the spec. */
@@ -75,18 +76,34 @@ partition_might_match(const ContentFile *file, const IcePartitionSpec *spec,
 	return predicate_might_match(projected, partition_stats, &subject);
 }
 
+static bool
+is_mapped(const NameMapping *mapping, int32 id)
+{
+	for (int i = 0; i < mapping->child_count; i++)
+	{
+		if (mapping->children[i].id == id)
+			return true;
+	}
+	return false;
+}
+
 static void
 metrics_stats(const Predicate *leaf, void *arg, FieldStats *stats)
 {
 	const PruneSubject *subject = arg;
 
 	content_file_stats(subject->file, leaf->field_id, leaf->type, stats);
+
+	/* A file without ids may have been measured with a column that the mapping now hides. */
+	if (leaf->op == PRED_IS_NULL && subject->mapping != NULL &&
+		!is_mapped(subject->mapping, leaf->field_id))
+		stats->no_nulls = false;
 }
 
 bool
-metrics_might_match(const ContentFile *file, const Predicate *rows)
+metrics_might_match(const ContentFile *file, const Predicate *rows, const NameMapping *mapping)
 {
-	PruneSubject subject = {.file = file};
+	PruneSubject subject = {.file = file, .mapping = mapping};
 
 	return file->record_count != 0 && predicate_might_match(rows, metrics_stats, &subject);
 }

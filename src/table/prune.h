@@ -17,7 +17,8 @@ extern bool manifest_might_match(const ManifestFile *listed, const IcePartitionS
 extern bool partition_might_match(const ContentFile *file, const IcePartitionSpec *spec,
 								  const Predicate *projected);
 
-/* By a data file's counts and bounds. */
-extern bool metrics_might_match(const ContentFile *file, const Predicate *rows);
+/* By a data file's counts and bounds.  `mapping` is the table's name mapping, or NULL. */
+extern bool metrics_might_match(const ContentFile *file, const Predicate *rows,
+								const NameMapping *mapping);
 
 #endif

@@ -3,6 +3,7 @@
 import json
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from support.spec_table import SpecTable, arrow_table, field, list_of, map_of, struct_of
@@ -91,6 +92,32 @@ def test_files_without_ids_need_the_name_mapping(db, tmp_path):
     table.properties["schema.name-mapping.default"] = json.dumps(mapping)
     table.publish()
     assert db.row("SELECT * FROM t") == (3, [{"x": 2, "unmapped": None}])
+
+
+def test_a_mapping_from_before_the_ids_were_assigned_is_matched_by_name(db, tmp_path):
+    table = SpecTable(
+        tmp_path / "t", [field(1, "s", struct_of(field(3, "x", "long"))), field(2, "n", "long")]
+    )
+    depth_first = [
+        {"field-id": 1, "names": ["s"], "fields": [{"field-id": 2, "names": ["x"]}]},
+        {"field-id": 3, "names": ["n"]},
+    ]
+    table.properties["schema.name-mapping.default"] = json.dumps(depth_first)
+    table.commit(table.data(pa.table({"s": [{"x": 1}], "n": [2]})))
+    table.attach(db)
+    assert db.row("SELECT * FROM t") == ({"x": 1}, 2)
+
+
+def test_metrics_of_a_column_that_the_mapping_hides_prune_no_nulls(db, warehouse):
+    table = warehouse.create_table("s.t", pa.schema({"a": pa.int64(), "b": pa.int64()}))
+    pq.write_table(pa.table({"a": [1], "b": [2]}), path := warehouse.path / "imported.parquet")
+    table.add_files([str(path)])
+    mapping = json.dumps([{"field-id": 1, "names": ["a"]}])
+    table.transaction().set_properties(
+        {"schema.name-mapping.default": mapping}
+    ).commit_transaction()
+    warehouse.attach(db, "s.t")
+    assert db.query("SELECT * FROM s.t WHERE b IS NULL") == [(1, None)]
 
 
 def test_columns_match_by_exact_name_first(db, tmp_path):
