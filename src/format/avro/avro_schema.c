@@ -49,14 +49,21 @@ static KeptSchema kept_schemas[KEPT_SCHEMAS];
 
 static void compile_type(SchemaCompiler *compiler, int at, WriterType type);
 
+static bool
+is_named(avro_schema_t type)
+{
+	return avro_typeof(type) == AVRO_RECORD || avro_typeof(type) == AVRO_ENUM ||
+		   avro_typeof(type) == AVRO_FIXED;
+}
+
 /* Follows a reference to a named type. */
 static WriterType
 inner_type(const SchemaCompiler *compiler, WriterType outer, avro_schema_t outline,
 		   const JsonNode *json)
 {
-	if (is_avro_link(outline))
+	if (avro_typeof(outline) == AVRO_LINK)
 		outline = avro_schema_link_target(outline);
-	if (is_avro_named_type(outline))
+	if (is_named(outline))
 		json = avro_outline_definition(&compiler->outline, outline);
 	return (WriterType){outline, avro_json_unwrap(json), outer.depth + 1};
 }
@@ -147,7 +154,7 @@ compile_integer(SchemaCompiler *compiler, int at, WriterType type)
 	};
 	bool adjusted = attribute_is(type.json, "adjust-to-utc", "true");
 
-	if (is_avro_int32(type.outline))
+	if (avro_typeof(type.outline) == AVRO_INT32)
 		set_type(compiler, at, WIRE_INT, ICE_INT);
 	else
 		set_type(compiler, at, WIRE_LONG, ICE_LONG);
@@ -233,7 +240,7 @@ array_is_map(WriterType array, WriterType item)
 {
 	const JsonNode *fields = json_node_get(item.json, "fields");
 
-	if (!is_avro_record(item.outline) || avro_schema_record_size(item.outline) != 2)
+	if (avro_typeof(item.outline) != AVRO_RECORD || avro_schema_record_size(item.outline) != 2)
 		return false;
 	return attribute_is(array.json, "logicalType", "map") ||
 		   (json_node_get(array.json, "element-id") == NULL &&
@@ -287,7 +294,8 @@ union_branch(const SchemaCompiler *compiler, WriterType type, int index)
 	WriterType branch = inner_type(compiler, type, avro_schema_union_branch(type.outline, index),
 								   json_node_at(type.json, index));
 
-	ice_check(!is_avro_union(branch.outline), "Avro schema has a union directly inside a union");
+	ice_check(avro_typeof(branch.outline) != AVRO_UNION,
+			  "Avro schema has a union directly inside a union");
 	branch.depth = type.depth;
 	return branch;
 }
@@ -377,7 +385,7 @@ compile_schema(Bytes text)
 	SchemaCompiler compiler = {.outline = avro_outline_parse(json)};
 	int root;
 
-	if (!is_avro_record(compiler.outline.root))
+	if (avro_typeof(compiler.outline.root) != AVRO_RECORD)
 		ice_unsupported("Avro files of values other than records are not supported");
 	initStringInfo(&compiler.blob);
 	root = flat_reserve(&compiler.blob, sizeof(AvroNode));

@@ -82,7 +82,7 @@ byte_runs_skip(ByteRuns *runs, uint64 count)
 static bool
 boolean_runs_next(ByteRuns *runs)
 {
-	if (runs->bits_left == 0)
+	if (runs->bits_left <= 0)
 	{
 		byte_runs_read(runs, &runs->bits, 1);
 		runs->bits_left = 8;
