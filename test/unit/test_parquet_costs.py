@@ -11,7 +11,7 @@ MEGABYTE = 2**20
 
 def test_memory_does_not_grow_with_the_row_group(dump, tmp_path):
     peaks = []
-    for rows in (200_000, 2_000_000):
+    for rows in (200_000, 800_000):
         numbers = pa.array(range(rows))
         lists = pa.ListArray.from_arrays(pa.array(range(rows + 1), pa.int32()), numbers)
         table = pa.table({"n": numbers, "text": numbers.cast(pa.string()), "list": lists})

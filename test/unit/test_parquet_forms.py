@@ -11,6 +11,7 @@ from parquet_builder import (
     BYTE_ARRAY,
     DECIMAL,
     DELTA_BINARY_PACKED,
+    DELTA_BYTE_ARRAY,
     FIXED,
     INT32,
     INT96,
@@ -22,6 +23,7 @@ from parquet_builder import (
     REPEATED,
     REQUIRED,
     RLE_DICTIONARY,
+    TIMESTAMP_MICROS,
     UTF8,
     Chunk,
     Long,
@@ -159,11 +161,12 @@ def test_decimals_in_other_physical_types(dump, path, precision):
         assert dump(write_file(path, column, 2, chunk(2, content))).column("c") == expected
 
 
-def test_int96_that_overflowed_in_spark(dump, path):
+@pytest.mark.parametrize("annotation", [{}, {6: TIMESTAMP_MICROS}])
+def test_int96_that_overflowed_in_spark(dump, path, annotation):
     micros, day = 9_089_380_393_200_000_000, 86_400_000_000
     wrapped = micros + 2_440_588 * day - 2**64
     stored = struct.pack("<qi", -(-wrapped % day) * 1000, -(-wrapped // day))
-    write_file(path, leaf("c", REQUIRED, INT96), 1, chunk(1, stored))
+    write_file(path, leaf("c", REQUIRED, INT96, annotation), 1, chunk(1, stored))
     assert dump(path, "--integers").column("c") == [micros]
 
 
@@ -279,3 +282,9 @@ def test_limits(path):
         [write_file(path, column, 1, chunk(count, one_row + all_null))], sanitize=False
     )
     assert found.error["sqlstate"] == "54000"
+
+
+def test_page_of_nulls_without_the_header_of_its_encoding(dump, path):
+    page = data_page(2, levels(0, 0), DELTA_BYTE_ARRAY)
+    write_file(path, leaf("c", OPTIONAL, BYTE_ARRAY), 2, Chunk(2, page))
+    assert dump(path).column("c") == [None, None]

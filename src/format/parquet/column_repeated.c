@@ -15,6 +15,7 @@
 
 /* Of one leaf in one batch, which only a single long row can reach. */
 #define MAX_ENTRIES (32 * 1024 * 1024)
+#define MAX_STRING_BYTES (1024 * 1024 * 1024)
 
 /* A batch's entries, as they are collected from one page or more. */
 typedef struct Collector
@@ -25,6 +26,7 @@ typedef struct Collector
 	size_t width;
 	int value_count;
 	int values_detached; /* how many no longer point into a page */
+	size_t string_bytes; /* of those that are not a dictionary's */
 } Collector;
 
 static int
@@ -138,6 +140,15 @@ collect_from_dictionary(ColumnReader *column, size_t width, int count, uint8 *in
 	pfree(codes);
 }
 
+static void
+collector_count_strings(Collector *collector, const Bytes *strings, int count)
+{
+	for (int i = 0; i < count; i++)
+		collector->string_bytes += strings[i].length;
+	if (collector->string_bytes > MAX_STRING_BYTES)
+		ice_too_large("a row of a Parquet list or map passes the limit of 1 GB");
+}
+
 /* Appends the next `count` entries of the lookahead. */
 static void
 collect_entries(ColumnReader *column, int count, Collector *collector)
@@ -162,10 +173,11 @@ collect_entries(ColumnReader *column, int count, Collector *collector)
 	{
 		collect_from_dictionary(column, collector->width, present, values);
 		collector->values_detached = collector->value_count;
+		return;
 	}
-	else
-		column_convert(column, value_decoder_read(&column->values, present), values, present, NULL,
-					   0);
+	column_convert(column, value_decoder_read(&column->values, present), values, present, NULL, 0);
+	if (ice_type_layout(column->node->leaf.type) == LAYOUT_BYTES)
+		collector_count_strings(collector, (const Bytes *) values, present);
 }
 
 /* Copies the strings that point into the page, which is about to be left. */

@@ -144,7 +144,7 @@ annotate_logical(LeafType *leaf, const LogicalType *logical)
 		case LOGICAL_TIME:
 			return annotate_time(leaf, logical);
 		case LOGICAL_TIMESTAMP:
-			return annotate_timestamp(leaf, logical);
+			return leaf->physical == PHYSICAL_INT96 ? NULL : annotate_timestamp(leaf, logical);
 		case LOGICAL_INTERVAL:
 			return "interval";
 		default:
