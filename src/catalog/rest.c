@@ -33,16 +33,66 @@ typedef struct RenewalTarget
 	const char *key;
 } RenewalTarget;
 
-/* A reply of 200, or of 304 if an ETag was given. */
+/* An earlier answer that may go on serving, credentials and all. */
+typedef struct Revalidation
+{
+	const TablePointer *pointer; /* or NULL */
+	const char *etag;			 /* or NULL */
+} Revalidation;
+
+/* Where the first member of that name, quotes included, has its value; NULL if there is none. */
+static const char *
+first_value_of(Bytes text, const char *quoted_name)
+{
+	const char *end = (const char *) text.data + text.length;
+	const char *next = memmem(text.data, text.length, quoted_name, strlen(quoted_name));
+
+	if (next == NULL)
+		return NULL;
+	next += strlen(quoted_name);
+	while (next < end && (*next == ':' || (unsigned char) *next <= ' '))
+		next++;
+	return next;
+}
+
+static bool
+value_is_string(Bytes text, const char *value, const char *string)
+{
+	size_t length = strlen(string);
+
+	return value != NULL && (const char *) text.data + text.length - value >= length + 2 &&
+		   value[0] == '"' && memcmp(value + 1, string, length) == 0 && value[length + 1] == '"';
+}
+
+/*
+ * Whether a reply opens with the known pointer's location, ahead of the metadata, and its UUID.
+ * This cannot use the JSON slicer, which raises errors; a miss only costs the whole transfer.
+ */
+static bool
+reply_repeats_pointer(Bytes beginning, const void *arg)
+{
+	const TablePointer *known = arg;
+	const char *location = first_value_of(beginning, "\"metadata-location\"");
+	const char *metadata = first_value_of(beginning, "\"metadata\"");
+
+	return value_is_string(beginning, location, known->metadata_location) && metadata != NULL &&
+		   location < metadata &&
+		   value_is_string(beginning, first_value_of(beginning, "\"table-uuid\""), known->version);
+}
+
+/* A reply of 200 or, if it confirms the earlier answer, one of 304 or one that is cut short. */
 static HttpRequest *
 table_request(const Catalog *catalog, const TableOptions *table, const char *query,
-			  const char *etag)
+			  Revalidation earlier)
 {
 	RestCall call = {psprintf("load table \"%s\" from server \"%s\"", catalog_table_label(table),
 							  catalog->server->name),
-					 MAX_TABLE_REPLY, list_make1(http_header("Cache-Control", "no-cache")),
+					 MAX_TABLE_REPLY,
+					 list_make1(http_header("Cache-Control", "no-cache")),
 					 table->namespace_levels,
-					 psprintf("/tables/%s%s", url_encode(table->table, ""), query)};
+					 psprintf("/tables/%s%s", url_encode(table->table, ""), query),
+					 earlier.pointer != NULL ? reply_repeats_pointer : NULL,
+					 earlier.pointer};
 	HttpRequest *request;
 	int status;
 
@@ -50,14 +100,14 @@ table_request(const Catalog *catalog, const TableOptions *table, const char *que
 	if (catalog->server->vended_credentials)
 		call.headers =
 			lappend(call.headers, http_header("X-Iceberg-Access-Delegation", "vended-credentials"));
-	if (etag != NULL)
-		call.headers = lappend(call.headers, http_header("If-None-Match", etag));
+	if (earlier.etag != NULL)
+		call.headers = lappend(call.headers, http_header("If-None-Match", earlier.etag));
 	request = rest_call(catalog, &call);
 	status = http_wait(request)->status;
 	if (status == HTTP_NOT_FOUND)
 		rest_refuse(request, ERRCODE_FDW_TABLE_NOT_FOUND,
 					"Check the foreign table's options \"namespace\" and \"table\"; case matters.");
-	if (status != HTTP_OK && (status != HTTP_NOT_MODIFIED || etag == NULL))
+	if (status != HTTP_OK && (status != HTTP_NOT_MODIFIED || earlier.etag == NULL))
 		rest_refuse(request, 0, NULL);
 	return request;
 }
@@ -144,7 +194,8 @@ grant_renew(void *arg)
 	MemoryContext work =
 		AllocSetContextCreate(CurrentMemoryContext, "iceberg_fdw renewal", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(work);
-	HttpRequest *request = table_request(&target->catalog, target->table, "?snapshots=refs", NULL);
+	HttpRequest *request =
+		table_request(&target->catalog, target->table, "?snapshots=refs", (Revalidation){0});
 	TableReply reply = table_reply_slice(http_wait(request)->body);
 	RestNotes notes = table_reply_notes(&target->catalog, &reply, "");
 	Bytes written = rest_notes_write(&notes);
@@ -192,31 +243,32 @@ pointer_version(const Catalog *catalog, const TableOptions *table, const TablePo
 								   hash_bytes_extended(metadata.data, (int) metadata.length, 0));
 }
 
-/* The ETag to revalidate with; NULL also if only a full reply brings the credentials needed. */
-static const char *
-known_etag(const Catalog *catalog, const TableOptions *table, const TablePointer *known)
+/* Empty if only a full reply brings the credentials that are needed. */
+static Revalidation
+revalidation_of(const Catalog *catalog, const TableOptions *table, const TablePointer *known)
 {
 	RestNotes notes;
 
 	if (known == NULL)
-		return NULL;
+		return (Revalidation){0};
 	notes = rest_notes_read(known->notes);
-	if (notes.etag[0] == '\0' || !rest_notes_are_fresh(&notes) ||
+	if (!rest_notes_are_fresh(&notes) ||
 		rest_renewal_recall(rest_session(catalog), renewal_key(table, known), &notes))
-		return NULL;
-	return notes.etag;
+		return (Revalidation){0};
+	return (Revalidation){known, notes.etag[0] != '\0' ? notes.etag : NULL};
 }
 
 static TablePointer
 rest_load_pointer(const Catalog *catalog, const TableOptions *table, const TablePointer *known)
 {
-	HttpRequest *request = table_request(catalog, table, "", known_etag(catalog, table, known));
+	HttpRequest *request =
+		table_request(catalog, table, "", revalidation_of(catalog, table, known));
 	const HttpReply *http = http_wait(request);
 	TablePointer pointer = {.origin = "catalog"};
 	TableReply reply;
 	RestNotes notes;
 
-	if (known != NULL && http->status == HTTP_NOT_MODIFIED)
+	if (known != NULL && (http->status == HTTP_NOT_MODIFIED || http->is_cut_short))
 		return (TablePointer){known->metadata_location, known->version, "catalog", known->notes};
 	reply = table_reply_slice(http->body);
 	notes = table_reply_notes(catalog, &reply, http->etag);

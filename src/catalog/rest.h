@@ -46,6 +46,10 @@ typedef struct RestCall
 	/* The URL: base, then `namespaces/` and these levels, then `rest`, which is encoded. */
 	const List *namespace_levels;
 	const char *rest;
+
+	/* As in HttpRequest. */
+	bool (*has_enough)(Bytes beginning, const void *arg);
+	const void *has_enough_arg;
 } RestCall;
 
 /* rest_session.c.  A session must be looked up anew after anything else may have used it. */

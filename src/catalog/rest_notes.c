@@ -40,6 +40,15 @@ rest_property(const JsonNode *properties, const char *key)
 	return bytes_to_string(json_node_scalar(value, key));
 }
 
+static List *
+property_add(List *list, const char *prefix, const char *key, const char *value)
+{
+	StorageProperty *property = palloc(sizeof(StorageProperty));
+
+	*property = (StorageProperty){pstrdup(prefix), pstrdup(key), value};
+	return lappend(list, property);
+}
+
 /* Appends copies of those properties that storage/ has a use for. */
 List *
 rest_add_properties(List *list, const char *prefix, const JsonNode *properties)
@@ -47,17 +56,16 @@ rest_add_properties(List *list, const char *prefix, const JsonNode *properties)
 	const char **keys;
 	int count = json_node_keys(properties, "config", &keys);
 
+	/* New keys do not inherit the session token of those that they replace. */
+	if (rest_property(properties, "s3.access-key-id") != NULL)
+		list = property_add(list, prefix, "s3.session-token", "");
 	for (int i = 0; i < count; i++)
 	{
 		const char *value = rest_property(properties, keys[i]);
-		StorageProperty *property;
 
-		if (value == NULL ||
-			(strncmp(keys[i], "s3.", 3) != 0 && strcmp(keys[i], "client.region") != 0))
-			continue;
-		property = palloc(sizeof(StorageProperty));
-		*property = (StorageProperty){pstrdup(prefix), pstrdup(keys[i]), value};
-		list = lappend(list, property);
+		if (value != NULL &&
+			(strncmp(keys[i], "s3.", 3) == 0 || strcmp(keys[i], "client.region") == 0))
+			list = property_add(list, prefix, keys[i], value);
 	}
 	return list;
 }

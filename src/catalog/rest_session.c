@@ -92,6 +92,8 @@ request_prepare(const Catalog *catalog, RestSession *session, const char *url, c
 	HttpRequest *request = rest_request_create(catalog, url, call->subject);
 
 	request->max_body = call->max_body;
+	request->has_enough = call->has_enough;
+	request->has_enough_arg = call->has_enough_arg;
 	request->headers = list_concat(request->headers, call->headers);
 	if (token != NULL)
 	{

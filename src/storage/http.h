@@ -34,9 +34,10 @@ typedef enum HttpPeer
 typedef struct HttpReply
 {
 	int status;
-	Bytes body;		 /* has a NUL behind it; of a refusal, only the beginning */
-	int64 file_size; /* of the whole file that a range was asked of */
-	char etag[256];	 /* these three are empty if the reply lacks them */
+	Bytes body;		   /* has a NUL behind it; of a refusal, only the beginning */
+	bool is_cut_short; /* on purpose: the rest of the body was not needed */
+	int64 file_size;   /* of the whole file that a range was asked of */
+	char etag[256];	   /* these three are empty if the reply lacks them */
 	char last_modified[48];
 	char bucket_region[48];
 	char *redirect; /* an absolute URL, or NULL */
@@ -61,6 +62,13 @@ struct HttpRequest
 	/* If set, gives further header lines for each attempt.  It must make no request. */
 	List *(*sign)(const HttpRequest *request);
 	const void *sign_arg;
+
+	/*
+	 * If set, is shown the beginning of a long body, and ends the transfer by returning true.  It
+	 * is called by libcurl, so it must neither allocate nor raise an error.
+	 */
+	bool (*has_enough)(Bytes beginning, const void *arg);
+	const void *has_enough_arg;
 };
 
 /* A request that is abandoned when the current memory context is reset. */

@@ -56,7 +56,6 @@ typedef struct Transfer
 	double stalled_ms;	  /* time waited since progress_mark was set */
 	size_t progress_mark; /* the body's length then */
 	bool was_unattended;  /* this process did other things for a while */
-	bool body_was_cut;	  /* on purpose: a refusal's body is not needed whole */
 	double retry_after_ms;
 	TransferFailure failure;
 	char content_range[80];

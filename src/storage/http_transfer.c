@@ -12,6 +12,9 @@
 #define MAX_REFUSAL_BODY ((size_t) 64 * 1024)
 #define RECEIVE_BUFFER_SIZE (128L * 1024)
 
+/* Receiving less than this is cheaper than losing the connection by cutting the reply short. */
+#define LONG_BODY ((size_t) 1024 * 1024)
+
 /* A reply that grows by this much is alive, and gets request_timeout anew. */
 #define PROGRESS_STEP ((size_t) 64 * 1024)
 
@@ -96,6 +99,24 @@ body_expected_length(const Transfer *transfer, size_t length)
 	return announced > 0 ? Max((size_t) announced, length) : length;
 }
 
+static void
+body_note_growth(Transfer *transfer, size_t added)
+{
+	const HttpRequest *request = &transfer->request;
+	size_t length = transfer->reply.body.length;
+
+	if (request->peer == HTTP_PEER_STORAGE)
+		io_counters.bytes_read += (int64) added;
+	if (length - transfer->progress_mark >= PROGRESS_STEP)
+	{
+		transfer->progress_mark = length;
+		transfer->stalled_ms = 0;
+	}
+	if (request->has_enough != NULL && length >= LONG_BODY && length - added < LONG_BODY)
+		transfer->reply.is_cut_short =
+			request->has_enough(bytes_make(transfer->buffer, length), request->has_enough_arg);
+}
+
 /* Taking fewer bytes than were offered makes libcurl end the transfer. */
 static size_t
 body_received(char *data, size_t size, size_t count, void *arg)
@@ -109,7 +130,7 @@ body_received(char *data, size_t size, size_t count, void *arg)
 	if (!status_is_success(transfer_status(transfer)))
 	{
 		limit = MAX_REFUSAL_BODY;
-		transfer->body_was_cut = taken > limit - *length;
+		transfer->reply.is_cut_short = taken > limit - *length;
 		taken = Min(taken, limit - *length);
 		needed = *length + taken;
 	}
@@ -120,14 +141,8 @@ body_received(char *data, size_t size, size_t count, void *arg)
 	}
 	memcpy(transfer->buffer + *length, data, taken);
 	*length += taken;
-	if (transfer->request.peer == HTTP_PEER_STORAGE)
-		io_counters.bytes_read += (int64) taken;
-	if (*length - transfer->progress_mark >= PROGRESS_STEP)
-	{
-		transfer->progress_mark = *length;
-		transfer->stalled_ms = 0;
-	}
-	return taken;
+	body_note_growth(transfer, taken);
+	return transfer->reply.is_cut_short ? 0 : taken;
 }
 
 static void
@@ -257,7 +272,7 @@ transfer_begin(Transfer *transfer)
 	transfer_drop_body(transfer);
 	transfer->stalled_ms = transfer->retry_after_ms = 0;
 	transfer->progress_mark = 0;
-	transfer->was_unattended = transfer->body_was_cut = false;
+	transfer->was_unattended = false;
 	transfer->failure = FAILURE_NONE;
 	transfer->content_range[0] = transfer->cause[0] = '\0';
 
@@ -353,7 +368,7 @@ transfer_conclude(Transfer *transfer, CURLcode result)
 	char *redirect = NULL;
 
 	reply->status = transfer_status(transfer);
-	if (transfer->failure == FAILURE_NONE && !transfer->body_was_cut)
+	if (transfer->failure == FAILURE_NONE && !reply->is_cut_short)
 		transfer->failure = failure_of(result);
 	if (transfer->cause[0] == '\0')
 		strlcpy(transfer->cause, curl_easy_strerror(result), sizeof(transfer->cause));

@@ -226,7 +226,10 @@ stream_read(RemoteFile *file, Stream *stream, ByteRange wanted, uint8 *into)
 	if (!window_holds(window, wanted.offset) && number <= stream->current)
 		return 0;
 
-	/* A read of many small windows takes those that are there, and the rest in one request. */
+	/*
+	 * A read of many small windows takes those that are there, and the rest in one request.  Its
+	 * last byte is left to move the stream on.
+	 */
 	if (left > plan->window_count * plan->window_size && plan->window_size < MAX_WINDOW_SIZE)
 	{
 		if (window_holds(window, wanted.offset))

@@ -109,7 +109,7 @@ s3_access(ObjectRequest *request)
 {
 	const Storage *storage = request->location.storage;
 	const ServerOptions *server = storage->server;
-	const char *prefix = grant_longest_prefix(&storage->grant, request->location.path, "s3.");
+	const char *prefix = grant_longest_prefix(&storage->grant, request->location.path, "");
 	const char *region =
 		either(vended(storage, prefix, "client.region"), vended(storage, prefix, "s3.region"));
 	const char *path_style = server->s3_path_style ? "true" : "false";
