@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import itertools
+import json
 import secrets
 import urllib.parse
 import urllib.request
@@ -15,6 +16,7 @@ import toolbox
 from support.process import Daemon, free_port
 
 REGION = "us-east-1"
+DOMAIN = "store.test"  # under which it takes a bucket's name from the host name
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Minio:
             "MINIO_ROOT_USER": self.credentials.access_key,
             "MINIO_ROOT_PASSWORD": self.credentials.secret_key,
             "MINIO_SITE_REGION": REGION,
+            "MINIO_DOMAIN": DOMAIN,
             "MINIO_UPDATE": "off",
             "MINIO_BROWSER": "off",
             "MINIO_API_ODIRECT": "off",
@@ -72,7 +75,9 @@ class Minio:
         """What an Iceberg client needs to reach this server directly."""
         return {"s3.endpoint": self.url, "s3.region": REGION, **self.credentials.properties()}
 
-    def request(self, method: str, path: str, body: bytes = b"", service: str = "s3") -> bytes:
+    def request(
+        self, method: str, path: str, body: bytes = b"", service: str = "s3", query: str = ""
+    ) -> bytes:
         """Sends a request signed with the root keys. The path is /bucket/key, not yet encoded."""
         path = urllib.parse.quote(path)
         now = datetime.now(UTC).strftime("%Y%m%dT%H%M%SZ")
@@ -81,7 +86,7 @@ class Minio:
         headers["x-amz-date"] = now
         names = ";".join(headers)
         lines = "".join(f"{name}:{value}\n" for name, value in headers.items())
-        canonical = "\n".join([method, path, "", lines, names, digest])
+        canonical = "\n".join([method, path, query, lines, names, digest])
         scope = f"{now[:8]}/{REGION}/{service}/aws4_request"
         text = f"AWS4-HMAC-SHA256\n{now}\n{scope}\n{hashlib.sha256(canonical.encode()).hexdigest()}"
         key = f"AWS4{self.credentials.secret_key}".encode()
@@ -91,7 +96,8 @@ class Minio:
             f"AWS4-HMAC-SHA256 Credential={self.credentials.access_key}/{scope},"
             f" SignedHeaders={names}, Signature={key.hex()}"
         )
-        request = urllib.request.Request(self.url + path, body or None, headers, method=method)
+        url = f"{self.url}{path}?{query}".removesuffix("?")
+        request = urllib.request.Request(url, body or None, headers, method=method)
         with urllib.request.urlopen(request, timeout=60) as response:
             return bytes(response.read())
 
@@ -99,6 +105,13 @@ class Minio:
         name = f"bucket-{next(self._bucket_numbers)}"
         self.request("PUT", f"/{name}")
         return name
+
+    def make_public(self, bucket: str) -> None:
+        resources = [f"arn:aws:s3:::{bucket}", f"arn:aws:s3:::{bucket}/*"]
+        actions = ["s3:GetObject", "s3:ListBucket"]
+        rule = {"Effect": "Allow", "Principal": "*", "Action": actions, "Resource": resources}
+        policy = json.dumps({"Version": "2012-10-17", "Statement": [rule]})
+        self.request("PUT", f"/{bucket}", policy.encode(), query="policy=")
 
     def temporary_credentials(self) -> Credentials:
         """New keys with a session token, from MinIO's own STS."""

@@ -10,6 +10,7 @@ import socketserver
 import ssl
 import sys
 import threading
+import time
 import urllib.parse
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ class Response:
     body: bytes = b""
     headers: dict[str, str] = field(default_factory=dict)  # names in lower case
     cut_after: int | None = None  # close the connection after this many bytes of the body
+    drip: tuple[int, float] | None = None  # send this many bytes at a time, so many seconds apart
 
     @classmethod
     def of_json(cls, value: object, status: int = 200) -> Self:
@@ -272,7 +274,14 @@ class _Connection(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         if self.command != "HEAD":
-            self.wfile.write(response.body[: response.cut_after])
+            self._send_body(response.body[: response.cut_after], response.drip)
+
+    def _send_body(self, body: bytes, drip: tuple[int, float] | None) -> None:
+        size, pause = drip or (len(body) + 1, 0)
+        for start in range(0, len(body), size):
+            self.wfile.write(body[start : start + size])
+            if pause:
+                time.sleep(pause)
 
     do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = _exchange
 
