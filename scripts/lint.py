@@ -12,6 +12,7 @@ from pathlib import Path
 import layers
 
 FOLDERS = ["src", "test", "bench", "scripts"]
+MAKE = ["make", "--silent", "--no-print-directory"]
 CORES = len(os.sched_getaffinity(0))
 
 
@@ -27,12 +28,12 @@ def layers_hold(files: list[Path]) -> bool:
 
 def compiles_cleanly(sources: list[Path]) -> bool:
     """Compiles anew, since an object that is up to date may have been made with warnings."""
-    make = ["make", "--silent", "--always-make", "--keep-going", f"--jobs={CORES}", "WERROR=1"]
+    make = [*MAKE, "--always-make", "--keep-going", f"--jobs={CORES}", "WERROR=1"]
     return passes(make, [source.with_suffix(".o") for source in sources])
 
 
 def is_tidy(sources: list[Path]) -> bool:
-    flags = subprocess.check_output(["make", "--silent", "print-cppflags"], text=True).splitlines()
+    flags = subprocess.check_output([*MAKE, "print-cppflags"], text=True).splitlines()
     # What PostgreSQL's and the libraries' headers do is not ours to mend.
     flags = [re.sub(r"^-I(?=/)", "-isystem", flag) for flag in flags]
 
@@ -57,7 +58,6 @@ def main() -> int:
     parser.add_argument("paths", nargs="*", default=FOLDERS, help="relative to the checkout")
     args = parser.parse_args()
     os.chdir(Path(__file__).resolve().parents[1])
-    os.environ.pop("MAKELEVEL", None)
 
     files = sorted(file for path in map(Path, args.paths) for file in [path, *path.rglob("*")])
     c = [file for file in files if file.suffix in (".c", ".h")]
