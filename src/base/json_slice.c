@@ -6,8 +6,11 @@
 
 #include "common/int.h"
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 
 #include "base/json.h"
+
+#define EVERY_BYTE UINT64CONST(0x0101010101010101)
 
 Bytes
 json_skip_byte_order_mark(Bytes text)
@@ -23,7 +26,7 @@ is_space(uint8 c)
 	return c == ' ' || c == '\n' || c == '\r' || c == '\t';
 }
 
-static void
+static inline void
 skip_space(ByteReader *reader)
 {
 	while (reader->next < reader->end && is_space(*reader->next))
@@ -31,7 +34,7 @@ skip_space(ByteReader *reader)
 }
 
 /* The next byte that is no white space, which stays unread. */
-static uint8
+static inline uint8
 peek(ByteReader *reader)
 {
 	skip_space(reader);
@@ -47,6 +50,41 @@ expect(ByteReader *reader, char expected)
 	reader->next++;
 }
 
+/* Sets the top bit of the word's first byte that equals `c`, and of none before it. */
+static inline uint64
+mark_byte(uint64 word, uint8 c)
+{
+	word ^= EVERY_BYTE * c;
+	return (word - EVERY_BYTE) & ~word & EVERY_BYTE * 0x80;
+}
+
+/* From behind a string's opening quote to behind its closing one.  Most strings are short. */
+static inline const uint8 *
+skip_string(const ByteReader *reader, const uint8 *next)
+{
+	for (;;)
+	{
+		if (reader->end - next >= (ptrdiff_t) sizeof(uint64))
+		{
+			uint64 word;
+			uint64 marks;
+
+			memcpy(&word, next, sizeof(word));
+			marks = mark_byte(word, '"') | mark_byte(word, '\\');
+			if (marks == 0)
+			{
+				next += sizeof(word);
+				continue;
+			}
+			next += pg_rightmost_one_pos64(marks) / 8;
+		}
+		ice_check(next < reader->end, "%s is not valid JSON: it is cut short", reader->what);
+		if (*next == '"')
+			return next + 1;
+		next += *next == '\\' && reader->end - next > 1 ? 2 : 1;
+	}
+}
+
 /* Reads a string and returns what stands between its quotes. */
 static Bytes
 take_string(ByteReader *reader)
@@ -55,36 +93,25 @@ take_string(ByteReader *reader)
 
 	expect(reader, '"');
 	start = reader->next;
-	for (;;)
-	{
-		const uint8 *quote = memchr(reader->next, '"', byte_reader_left(reader));
-		const uint8 *backslashes = quote;
-
-		ice_check(quote != NULL, "%s is not valid JSON: it is cut short", reader->what);
-		while (backslashes > start && backslashes[-1] == '\\')
-			backslashes--;
-		reader->next = quote + 1;
-		if ((quote - backslashes) % 2 == 0)
-			return bytes_make(start, quote - start);
-	}
+	reader->next = skip_string(reader, start);
+	return bytes_make(start, reader->next - 1 - start);
 }
 
 static void
 skip_container(ByteReader *reader)
 {
+	const uint8 *next = reader->next;
 	size_t depth = 0;
 
 	do
 	{
-		uint8 c = peek(reader);
+		uint8 c;
 
+		ice_check(next < reader->end, "%s is not valid JSON: it is cut short", reader->what);
+		c = *next++;
 		if (c == '"')
-		{
-			take_string(reader);
-			continue;
-		}
-		reader->next++;
-		if (c == '{' || c == '[')
+			next = skip_string(reader, next);
+		else if (c == '{' || c == '[')
 		{
 			CHECK_FOR_INTERRUPTS();
 			depth++;
@@ -92,6 +119,13 @@ skip_container(ByteReader *reader)
 		else if (c == '}' || c == ']')
 			depth--;
 	} while (depth > 0);
+	reader->next = next;
+}
+
+static inline bool
+ends_scalar(uint8 c)
+{
+	return c <= ' ' || c == ',' || c == ']' || c == '}';
 }
 
 static Bytes
@@ -106,8 +140,7 @@ take_value(ByteReader *reader)
 		skip_container(reader);
 	else
 	{
-		while (reader->next < reader->end && !is_space(*reader->next) &&
-			   strchr(",]}", *reader->next) == NULL)
+		while (reader->next < reader->end && !ends_scalar(*reader->next))
 			reader->next++;
 		ice_check(reader->next > start, "%s is not valid JSON: a value is missing", reader->what);
 	}
