@@ -122,6 +122,8 @@ bind_column(const IceTable *table, const Schemas *schemas, ScanColumn *column)
 	column->field = column_match(schemas->current, options, schemas->by_name);
 	if (column->field == NULL && schemas->travelled_to != NULL)
 		column->field = column_match(schemas->travelled_to, options, schemas->by_name);
+	if (column->field != NULL)
+		ice_field_require_supported(column->field);
 	if (column->field == NULL)
 		report_missing(table, column, options, schemas->by_name);
 	else if (!type_map_accepts(column->field, column->type) &&
