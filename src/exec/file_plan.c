@@ -31,6 +31,7 @@ struct FilePlan
 	const ProjectedSpec *spec;
 	int file_count;
 	int next_file;
+	bool *candidates; /* for each of the manifest's files */
 };
 
 static const ProjectedSpec *
@@ -104,6 +105,23 @@ file_plan_begin(const TableVersion *version, const Predicate *predicate, bool de
 	return plan;
 }
 
+static void
+prune_manifest(FilePlan *plan)
+{
+	PruneCounters *counters = plan->counters;
+
+	if (plan->candidates != NULL)
+		pfree(plan->candidates);
+	plan->candidates = palloc(plan->file_count);
+	memset(plan->candidates, true, plan->file_count);
+	counters->files += plan->file_count;
+	counters->files_pruned_by_partition += manifest_prune_by_partition(
+		plan->manifest, plan->spec->spec, plan->spec->predicate, plan->candidates);
+	if (!plan->listed->holds_deletes)
+		counters->files_pruned_by_metrics += manifest_prune_by_metrics(
+			plan->manifest, plan->predicate, plan->name_mapping, plan->candidates);
+}
+
 static bool
 next_manifest(FilePlan *plan)
 {
@@ -120,7 +138,7 @@ next_manifest(FilePlan *plan)
 	{
 		plan->spec = projected_spec(plan, manifest_spec_id(plan->manifest, plan->listed));
 		plan->file_count = manifest_file_count(plan->manifest);
-		plan->counters->files += plan->file_count;
+		prune_manifest(plan);
 	}
 	MemoryContextSwitchTo(caller);
 	return plan->stream != NULL;
@@ -140,17 +158,23 @@ equality_key_stats(const Predicate *leaf, void *arg, FieldStats *stats)
 }
 
 static bool
-passes_metrics(const FilePlan *plan, ContentFile *file)
+next_candidate(FilePlan *plan, ContentFile *file)
 {
-	switch (file->content)
+	do
 	{
-		case CONTENT_DATA:
-			return metrics_might_match(file, plan->predicate, plan->name_mapping);
-		case CONTENT_EQUALITY_DELETES:
-			return predicate_might_match(plan->predicate, equality_key_stats, file);
-		default:
+		int left = plan->file_count - plan->next_file;
+		const bool *found =
+			left > 0 ? memchr(plan->candidates + plan->next_file, true, left) : NULL;
+
+		CHECK_FOR_INTERRUPTS();
+		if (found != NULL)
+		{
+			plan->next_file = (int) (found - plan->candidates);
+			manifest_get_file(plan->manifest, plan->listed, plan->next_file++, file);
 			return true;
-	}
+		}
+	} while (next_manifest(plan));
+	return false;
 }
 
 bool
@@ -158,23 +182,12 @@ file_plan_next(FilePlan *plan, ContentFile *file, const IcePartitionSpec **spec)
 {
 	for (;;)
 	{
-		CHECK_FOR_INTERRUPTS();
-		while (plan->next_file == plan->file_count)
-		{
-			if (!next_manifest(plan))
-				return false;
-		}
-		manifest_get_file(plan->manifest, plan->listed, plan->next_file++, file);
-		ice_check((file->content != CONTENT_DATA) == plan->listed->holds_deletes,
-				  "manifest \"%s\" mixes data files and delete files",
-				  (const char *) flat_target(&plan->listed->path));
-
-		if (!partition_might_match(file, plan->spec->spec, plan->spec->predicate))
-			plan->counters->files_pruned_by_partition++;
-		else if (!passes_metrics(plan, file))
-			plan->counters->files_pruned_by_metrics++;
-		else
+		if (!next_candidate(plan, file))
+			return false;
+		if (file->content != CONTENT_EQUALITY_DELETES ||
+			predicate_might_match(plan->predicate, equality_key_stats, file))
 			break;
+		plan->counters->files_pruned_by_metrics++;
 	}
 	*spec = plan->spec->spec;
 	return true;

@@ -59,8 +59,8 @@ typedef struct TupleValue
 } TupleValue;
 
 /*
- * One field's metrics.  An entry's are packed as the counts of values, NULLs and NaNs, the lower
- * and the upper bound, and the size.  Counts and the bounds' lengths are raised by 1.
+ * One field's metrics.  An entry's are packed as the lower and the upper bound, the counts of
+ * values, NULLs and NaNs, and the size.  Counts and the bounds' lengths are raised by 1.
  */
 typedef struct MetricsColumn
 {
@@ -75,6 +75,7 @@ struct Manifest
 	int32 spec_id; /* from the file's header */
 	bool has_data_files;
 	bool has_delete_files;
+	bool has_empty_files;
 	bool lacks_sequence_numbers; /* of files that it did not add */
 	int64 inheriting_rows;		 /* of files without a first_row_id */
 	FlatRef entries;			 /* the live ones */
@@ -96,6 +97,22 @@ content_file_entry(const ContentFile *file)
 {
 	return (const ManifestEntry *) flat_array(&file->manifest->entries) + file->index;
 }
+
+/* The integers, both inclusive, outside of which a leaf cannot hold. */
+typedef struct IntegerRange
+{
+	int64 least;
+	int64 greatest;
+} IntegerRange;
+
+/*
+ * Quick first passes of pruning, for types that are held in 32 or 64 bits.  They clear the flags
+ * of files whose partition value or bounds plainly lie outside the range, and leave all others.
+ */
+extern void partitions_sift(const Manifest *manifest, const IcePartitionSpec *spec, int index,
+							IntegerRange range, bool *candidates);
+extern void metrics_sift(const Manifest *manifest, int32 field_id, IceType type, IntegerRange range,
+						 bool *candidates);
 
 /* The maps of a manifest entry. */
 typedef enum MetricKind

@@ -320,6 +320,7 @@ decode_file(ManifestDecoder *decoder, Vector *const *file, int row, ManifestEntr
 	entry->format = parse_format(record_text(file[FORMAT], row, &file_fields[FORMAT]));
 	entry->record_count = record_required(file[RECORD_COUNT], row, &file_fields[RECORD_COUNT]);
 	ice_check(entry->record_count >= -1, "manifest entry has a negative record count");
+	header(decoder)->has_empty_files |= entry->record_count == 0;
 	entry->file_size = record_count(file[FILE_SIZE], row);
 	entry->sort_order_id = sort_order_id <= PG_INT32_MAX ? (int32) sort_order_id : -1;
 	entry->split_offsets = decode_split_offsets(decoder->blob, file[SPLIT_OFFSETS], row);

@@ -148,11 +148,11 @@ builder_flush(MetricsBuilder *builder, ColumnBuilder *column)
 	memset(column->starts.data + column->starts.len, 0, gap);
 	memcpy(column->starts.data + column->starts.len + gap, &start, sizeof(uint32));
 	column->starts.len += (int) (gap + sizeof(uint32));
+	pack_bound(&column->packed, metrics->lower);
+	pack_bound(&column->packed, metrics->upper);
 	pack_number(&column->packed, (uint64) metrics->values + 1);
 	pack_number(&column->packed, (uint64) metrics->nulls + 1);
 	pack_number(&column->packed, (uint64) metrics->nans + 1);
-	pack_bound(&column->packed, metrics->lower);
-	pack_bound(&column->packed, metrics->upper);
 	pack_number(&column->packed, (uint64) metrics->size + 1);
 	column->is_pending = false;
 }
@@ -238,34 +238,90 @@ content_file_metrics_at(const ContentFile *file, int number, ColumnMetrics *metr
 		return false;
 	next = (const uint8 *) flat_array(&column->packed) + starts[file->index];
 	metrics->field_id = column->field_id;
+	metrics->lower = unpack_bound(&next);
+	metrics->upper = unpack_bound(&next);
 	metrics->values = (int64) (unpack_number(&next) - 1);
 	metrics->nulls = (int64) (unpack_number(&next) - 1);
 	metrics->nans = (int64) (unpack_number(&next) - 1);
-	metrics->lower = unpack_bound(&next);
-	metrics->upper = unpack_bound(&next);
 	metrics->size = (int64) (unpack_number(&next) - 1);
 	return true;
 }
 
-bool
-content_file_metrics(const ContentFile *file, int32 field_id, ColumnMetrics *metrics)
+/* The number of a field's metrics, or -1. */
+static int
+find_metrics(const Manifest *manifest, int32 field_id)
 {
-	const MetricsColumn *columns = flat_array(&file->manifest->metrics);
+	const MetricsColumn *columns = flat_array(&manifest->metrics);
 	int low = 0;
-	int high = manifest_metrics_count(file->manifest);
+	int high = manifest_metrics_count(manifest);
 
 	while (low < high)
 	{
 		int middle = low + (high - low) / 2;
 
 		if (columns[middle].field_id == field_id)
-			return content_file_metrics_at(file, middle, metrics);
+			return middle;
 		if (columns[middle].field_id < field_id)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return false;
+	return -1;
+}
+
+bool
+content_file_metrics(const ContentFile *file, int32 field_id, ColumnMetrics *metrics)
+{
+	int number = find_metrics(file->manifest, field_id);
+
+	return number >= 0 && content_file_metrics_at(file, number, metrics);
+}
+
+/* False unless the next bound has that width, 4 or 8. */
+static inline bool
+unpack_integer_bound(const uint8 **next, size_t width, int64 *bound)
+{
+	int32 narrow;
+
+	if (**next != width + 1)
+		return false;
+	if (width == sizeof(int64))
+		memcpy(bound, *next + 1, sizeof(int64));
+	else
+	{
+		memcpy(&narrow, *next + 1, sizeof(int32));
+		*bound = narrow;
+	}
+	*next += width + 1;
+	return true;
+}
+
+void
+metrics_sift(const Manifest *manifest, int32 field_id, IceType type, IntegerRange range,
+			 bool *candidates)
+{
+	int number = find_metrics(manifest, field_id);
+	size_t width = ice_type_width(type);
+	const MetricsColumn *column;
+	const uint32 *starts;
+	const uint8 *packed;
+
+	if (number < 0 || type.kind == ICE_DECIMAL)
+		return;
+	column = (const MetricsColumn *) flat_array(&manifest->metrics) + number;
+	starts = flat_array(&column->starts);
+	packed = flat_array(&column->packed);
+	for (uint32 i = 0; i < column->starts.count; i++)
+	{
+		const uint8 *next = packed + starts[i];
+		int64 lower;
+		int64 upper;
+
+		if (starts[i] != 0 && unpack_integer_bound(&next, width, &lower) &&
+			unpack_integer_bound(&next, width, &upper) && lower <= upper &&
+			(upper < range.least || lower > range.greatest))
+			candidates[i] = false;
+	}
 }
 
 /*

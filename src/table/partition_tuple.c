@@ -113,6 +113,29 @@ content_file_partition_value(const ContentFile *file, const IcePartitionSpec *sp
 	return value;
 }
 
+void
+partitions_sift(const Manifest *manifest, const IcePartitionSpec *spec, int index,
+				IntegerRange range, bool *candidates)
+{
+	const TupleField *fields = flat_array(&manifest->tuple_fields);
+	const TupleValue *values = flat_array(&manifest->tuple_values);
+	size_t stride = manifest->tuple_fields.count;
+	uint32 count = manifest->entries.count;
+	int place = tuple_place(manifest, spec, index);
+	IceType wanted = spec->fields[index].result_type;
+
+	if (place < 0 || !(ice_type_equal(fields[place].type, wanted) ||
+					   (fields[place].type.kind == ICE_INT && wanted.kind == ICE_DATE)))
+		return;
+	for (uint32 i = 0; i < count; i++)
+	{
+		const TupleValue *value = &values[i * stride + place];
+
+		if (!value->is_null && (value->integer < range.least || value->integer > range.greatest))
+			candidates[i] = false;
+	}
+}
+
 /* The value in the field's result type if that can be had, else as it is stored, else NULL. */
 static TypedValue
 best_value(const ContentFile *file, const IcePartitionSpec *spec, int index)

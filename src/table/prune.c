@@ -4,14 +4,18 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+#include "port/pg_bitutils.h"
+
+#include "table/manifest_blob.h"
 #include "table/prune.h"
 
 typedef struct PruneSubject
 {
 	const IcePartitionSpec *spec;
 	const ManifestFile *listed;
-	const ContentFile *file;
 	const NameMapping *mapping;
+	ContentFile file; /* only its place in its manifest */
 } PruneSubject;
 
 /* A projected leaf is always on a field of the spec. */
@@ -51,7 +55,7 @@ manifest_might_match(const ManifestFile *listed, const IcePartitionSpec *spec,
 
 	if (listed->added_files == 0 && listed->existing_files == 0)
 		return false;
-	if (spec == NULL || listed->summaries.count != (uint32) spec->field_count)
+	if (listed->summaries.count != (uint32) spec->field_count)
 		return projected->op != PRED_FALSE;
 	return predicate_might_match(projected, summary_stats, &subject);
 }
@@ -62,18 +66,9 @@ partition_stats(const Predicate *leaf, void *arg, FieldStats *stats)
 	const PruneSubject *subject = arg;
 	IceValue value;
 
-	if (content_file_try_partition_value(subject->file, subject->spec,
+	if (content_file_try_partition_value(&subject->file, subject->spec,
 										 spec_field_index(subject->spec, leaf->field_id), &value))
 		*stats = field_stats_of_value(leaf->type, value);
-}
-
-bool
-partition_might_match(const ContentFile *file, const IcePartitionSpec *spec,
-					  const Predicate *projected)
-{
-	PruneSubject subject = {.spec = spec, .file = file};
-
-	return predicate_might_match(projected, partition_stats, &subject);
 }
 
 static bool
@@ -81,7 +76,7 @@ is_mapped(const NameMapping *mapping, int32 id)
 {
 	for (int i = 0; i < mapping->child_count; i++)
 	{
-		if (mapping->children[i].id == id)
+		if (mapping->children[i].id == id && mapping->children[i].name_count > 0)
 			return true;
 	}
 	return false;
@@ -92,7 +87,7 @@ metrics_stats(const Predicate *leaf, void *arg, FieldStats *stats)
 {
 	const PruneSubject *subject = arg;
 
-	content_file_stats(subject->file, leaf->field_id, leaf->type, stats);
+	content_file_stats(&subject->file, leaf->field_id, leaf->type, stats);
 
 	/* A file without ids may have been measured with a column that the mapping now hides. */
 	if (leaf->op == PRED_IS_NULL && subject->mapping != NULL &&
@@ -100,10 +95,120 @@ metrics_stats(const Predicate *leaf, void *arg, FieldStats *stats)
 		stats->no_nulls = false;
 }
 
-bool
-metrics_might_match(const ContentFile *file, const Predicate *rows, const NameMapping *mapping)
+/* False if the leaf is not on such integers, or holds outside of any range. */
+static bool
+leaf_integer_range(const Predicate *leaf, IntegerRange *range)
 {
-	PruneSubject subject = {.file = file, .mapping = mapping};
+	IceLayout layout = ice_type_layout(leaf->type);
 
-	return file->record_count != 0 && predicate_might_match(rows, metrics_stats, &subject);
+	*range = (IntegerRange){PG_INT64_MIN, PG_INT64_MAX};
+	if (layout != LAYOUT_INT32 && layout != LAYOUT_INT64)
+		return false;
+	if (leaf->op == PRED_IN || leaf->op == PRED_GT || leaf->op == PRED_GE)
+		range->least = (int64) leaf->values[0].integer;
+	if (leaf->op == PRED_IN || leaf->op == PRED_LT || leaf->op == PRED_LE)
+		range->greatest = (int64) leaf->values[leaf->value_count - 1].integer;
+	return range->least != PG_INT64_MIN || range->greatest != PG_INT64_MAX;
+}
+
+/* Here and below, files are judged by their partitions in the spec or, without one, by metrics. */
+static void
+prune_by_leaf(PruneSubject *subject, const Predicate *leaf, bool *candidates)
+{
+	const Manifest *manifest = subject->file.manifest;
+	const IcePartitionSpec *spec = subject->spec;
+	FieldStatsLookup lookup = spec != NULL ? partition_stats : metrics_stats;
+	int count = manifest_file_count(manifest);
+	IntegerRange range;
+
+	if (leaf_integer_range(leaf, &range))
+	{
+		if (spec != NULL)
+			partitions_sift(manifest, spec, spec_field_index(spec, leaf->field_id), range,
+							candidates);
+		else
+			metrics_sift(manifest, leaf->field_id, leaf->type, range, candidates);
+	}
+	for (int i = 0; i < count; i++)
+	{
+		if (!candidates[i])
+			continue;
+		subject->file.index = i;
+		candidates[i] = predicate_might_match(leaf, lookup, subject);
+	}
+}
+
+static void prune_files(PruneSubject *subject, const Predicate *predicate, bool *candidates);
+
+/* Each alternative judges the files that those before it have not kept. */
+static void
+prune_by_alternatives(PruneSubject *subject, const Predicate *predicate, bool *candidates)
+{
+	int count = manifest_file_count(subject->file.manifest);
+	bool *undecided = palloc((size_t) 2 * count);
+	bool *kept = undecided + count;
+
+	memcpy(undecided, candidates, count);
+	for (int child = 0; child < predicate->child_count; child++)
+	{
+		memcpy(kept, undecided, count);
+		prune_files(subject, predicate->children[child], kept);
+		for (int i = 0; i < count; i++)
+			undecided[i] &= !kept[i];
+	}
+	for (int i = 0; i < count; i++)
+		candidates[i] &= !undecided[i];
+	pfree(undecided);
+}
+
+static void
+prune_files(PruneSubject *subject, const Predicate *predicate, bool *candidates)
+{
+	int count = manifest_file_count(subject->file.manifest);
+
+	CHECK_FOR_INTERRUPTS();
+	if (predicate->op == PRED_TRUE || memchr(candidates, true, count) == NULL)
+		return;
+	if (predicate->op == PRED_FALSE)
+		memset(candidates, false, count);
+	else if (predicate->op == PRED_OR)
+		prune_by_alternatives(subject, predicate, candidates);
+	else if (predicate->op != PRED_AND)
+		prune_by_leaf(subject, predicate, candidates);
+	else
+	{
+		for (int i = 0; i < predicate->child_count; i++)
+			prune_files(subject, predicate->children[i], candidates);
+	}
+}
+
+static int
+count_candidates(const Manifest *manifest, const bool *candidates)
+{
+	return (int) pg_popcount((const char *) candidates, manifest_file_count(manifest));
+}
+
+int
+manifest_prune_by_partition(const Manifest *manifest, const IcePartitionSpec *spec,
+							const Predicate *projected, bool *candidates)
+{
+	int before = count_candidates(manifest, candidates);
+	PruneSubject subject = {.spec = spec, .file = {.manifest = manifest}};
+
+	prune_files(&subject, projected, candidates);
+	return before - count_candidates(manifest, candidates);
+}
+
+int
+manifest_prune_by_metrics(const Manifest *manifest, const Predicate *rows,
+						  const NameMapping *mapping, bool *candidates)
+{
+	const ManifestEntry *entries = flat_array(&manifest->entries);
+	int before = count_candidates(manifest, candidates);
+	PruneSubject subject = {.mapping = mapping, .file = {.manifest = manifest}};
+
+	prune_files(&subject, rows, candidates);
+	for (uint32 i = 0; manifest->has_empty_files && i < manifest->entries.count; i++)
+		candidates[i] &= entries[i].record_count != 0;
+	return before - count_candidates(manifest, candidates);
 }

@@ -2,23 +2,25 @@
  * prune.h
  *		Which manifests and files a predicate can do without.
  *
- * Each function returns false only if no row can pass.  `projected` is the row predicate after
- * partition_spec_project().
+ * `projected` is the row predicate after partition_spec_project().
  */
 #ifndef ICE_PRUNE_H
 #define ICE_PRUNE_H
 
 #include "table/manifest.h"
 
-/* By the manifest's counts of live files and its partition summaries. */
+/* False only if its counts of live files or its partition summaries prove that no row passes. */
 extern bool manifest_might_match(const ManifestFile *listed, const IcePartitionSpec *spec,
 								 const Predicate *projected);
 
-extern bool partition_might_match(const ContentFile *file, const IcePartitionSpec *spec,
-								  const Predicate *projected);
-
-/* By a data file's counts and bounds.  `mapping` is the table's name mapping, or NULL. */
-extern bool metrics_might_match(const ContentFile *file, const Predicate *rows,
-								const NameMapping *mapping);
+/*
+ * These judge all of a manifest's files together: by their partitions, and data files by their
+ * counts and bounds.  `candidates` has a flag for each file, which they clear if no row of it can
+ * pass.  They return how many they cleared.  `mapping` is the table's name mapping, or NULL.
+ */
+extern int manifest_prune_by_partition(const Manifest *manifest, const IcePartitionSpec *spec,
+									   const Predicate *projected, bool *candidates);
+extern int manifest_prune_by_metrics(const Manifest *manifest, const Predicate *rows,
+									 const NameMapping *mapping, bool *candidates);
 
 #endif

@@ -139,6 +139,14 @@ def test_uncounted_records(db, warehouse, files):
     assert db.column("SELECT DISTINCT record_count FROM iceberg_partitions('s.t')") == [None]
 
 
+def test_file_without_rows_is_not_opened(db, warehouse, files):
+    with edit_avro(files.manifests[0]) as manifest:
+        for file in manifest.files:
+            file.update(record_count=0, file_path=file["file_path"] + ".absent")
+    warehouse.attach(db, "s.t")
+    assert db.query(SELECT) == ROWS[:2]
+
+
 def test_deleted_entries_are_not_read(db, warehouse, table):
     table.delete("region = 'us'")
     warehouse.attach(db, "s.t")

@@ -376,6 +376,18 @@ def test_files_are_pruned_by_their_metrics(subject):
     assert subject.scan("v = 2")["Files Pruned by Metrics"] == 3
 
 
+def test_alternatives(subject):
+    subject.file_per_row("int64", [10, 20, 30, 40, None])
+    subject.expect(
+        {
+            "v < 20 OR v > 30": 2,
+            "v IN (10, 40)": 2,
+            "(v = 10 OR v IS NULL OR v = 30) AND (id = 4 OR id < 1)": 2,
+            "(v > 10 AND id < 2) OR (v = 40 AND id = 0)": 1,
+        }
+    )
+
+
 def test_absent_metrics_prove_nothing(subject):
     subject.file_per_row("int64", [1, 2, None])
     subject.files.drop_metrics()
