@@ -2,6 +2,7 @@
 
 import json
 import random
+import subprocess
 import uuid
 import zlib
 from decimal import Decimal
@@ -11,7 +12,7 @@ import pytest
 
 from support.orc_builder import varint, zigzag
 from support.samples import CLEAN_SQLSTATES, damaged_copies, printed
-from support.unit import dump_error, dump_files
+from support.unit import build_tool, dump_error, dump_files
 
 CODECS = ["null", "deflate", "snappy", "zstandard", "bzip2", "xz"]
 SYNC = bytes(range(16))
@@ -341,6 +342,21 @@ def test_bad_file_is_refused(save, name):
     error = dump_error(path)
     assert (error["sqlstate"], message in error["error"]) == (sqlstate, True), error
     assert str(path) in error["context"]
+
+
+def test_errors_leak_nothing_that_the_libraries_allocated(save):
+    paths = [save(data, number) for number, (data, _, _) in enumerate(BAD_FILES.values())]
+    finished = subprocess.run(
+        [build_tool("dump_file", True), *paths],
+        env={"ASAN_OPTIONS": "detect_leaks=1"},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if "LeakSanitizer has encountered a fatal error" in finished.stderr:
+        pytest.skip("the leak check needs ptrace, which is denied here")
+    assert finished.returncode == 0, finished.stderr
+    assert finished.stdout.count('"sqlstate"') == len(paths)
 
 
 @pytest.mark.parametrize("codec", CODECS)
