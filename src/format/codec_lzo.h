@@ -21,6 +21,6 @@ typedef struct CodecOutput
 	size_t length; /* arrives as 0 */
 } CodecOutput;
 
-extern CodecResult lzo_decompress(Bytes input, CodecOutput *output);
+extern CodecResult lzo_decompress(Bytes bytes, CodecOutput *output);
 
 #endif

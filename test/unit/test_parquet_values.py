@@ -47,7 +47,9 @@ def test_encodings(dump, write, samples, name, encoding, version):
     options = encoding_options(table, encoding)
     path = write(table, data_page_version=version, row_group_size=500, **SMALL_PAGES, **options)
     assert_table(dump(path, "--integers"), expected)
-    assert_rows(dump(path, "--integers", "--sample", 1), expected)
+    sampled = dump(path, "--integers", "--sample", 1)
+    assert 0 < len(sampled.rows) < len(table)
+    assert_rows(sampled, expected)
 
 
 @pytest.mark.parametrize("version", ["1.0", "2.0"])
@@ -56,7 +58,9 @@ def test_selections_in_pages_longer_than_a_batch(dump, write, samples, encoding,
     table, expected = samples["long"]
     path = write(table, data_page_version=version, **encoding_options(table, encoding))
     seed = ALL_ENCODINGS.index(encoding) + int(version[0]) * 100
-    for sampled in dump_files([path, path], "--integers", "--sample", seed):
+    passes = dump_files([path, path], "--integers", "--sample", seed)
+    assert 0 < sum(len(sampled.rows) for sampled in passes) < 2 * len(table)
+    for sampled in passes:
         assert_rows(sampled, expected)
     stretch = dump(path, "--integers", "--rows", "19950:100")
     assert stretch.positions == list(range(19950, 20050))

@@ -272,8 +272,9 @@ leaf_type_convert(const LeafType *leaf, const uint8 *stored, void *into, int cou
 		case CONVERT_FIXED_DECIMAL:
 			if (is_wide)
 				return convert_each(job, decimal_to_int128);
-			return job.width <= sizeof(int64) ? convert_each(job, short_decimal_to_int64)
-											  : convert_each(job, decimal_to_int64);
+			return job.width > 0 && job.width <= sizeof(int64)
+					   ? convert_each(job, short_decimal_to_int64)
+					   : convert_each(job, decimal_to_int64);
 		case CONVERT_BINARY_DECIMAL:
 			return is_wide ? convert_each(job, binary_decimal_to_int128)
 						   : convert_each(job, binary_decimal_to_int64);
