@@ -89,9 +89,15 @@ cache_offer_reply(const CacheKey *key, Bytes reply, size_t identity_length, Repl
 void
 cache_outdate_group(uint64 group, ReplyTimes *own)
 {
-	pg_atomic_uint64 *barrier = &shared_control()->barriers[group % BARRIER_SLOTS];
-	uint64 before = pg_atomic_read_u64(barrier);
+	CacheControl *control = shared_control_if_any();
+	pg_atomic_uint64 *barrier;
+	uint64 before;
 	CacheTime raised;
+
+	if (control == NULL)
+		return;
+	barrier = &control->barriers[group % BARRIER_SLOTS];
+	before = pg_atomic_read_u64(barrier);
 
 	/* Each barrier is later than the last, so that an exemption never covers two. */
 	do

@@ -128,6 +128,23 @@ run_despite_shortage(void (*action)(void *arg), void *arg)
 	ResourceOwnerDelete(owner);
 }
 
+static void
+control_attach(void *unused)
+{
+	shared_control();
+}
+
+CacheControl *
+shared_control_if_any(void)
+{
+	/* Before 17, attaching fails only when no process has been able to create it. */
+	if (control == NULL && PG_VERSION_NUM < 170000)
+		run_despite_shortage(control_attach, NULL);
+	else
+		shared_control();
+	return control;
+}
+
 /* Half of what the file system behind the segments would have free without the cache. */
 static size_t
 file_system_allowance(void)
@@ -172,7 +189,7 @@ store_attach(void *unused)
 {
 	MemoryContext caller_context = MemoryContextSwitchTo(TopMemoryContext);
 
-	LWLockAcquire(&control->lock, LW_EXCLUSIVE);
+	LWLockAcquire(&shared_control()->lock, LW_EXCLUSIVE);
 	if (DsaPointerIsValid(control->store))
 		area = dsa_attach(control->area);
 	else
@@ -190,10 +207,7 @@ CacheStore *
 shared_store(void)
 {
 	if (store == NULL)
-	{
-		shared_control();
 		run_despite_shortage(store_attach, NULL);
-	}
 	return store;
 }
 

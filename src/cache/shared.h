@@ -18,7 +18,7 @@
 #define CLAIM_SETS 128
 #define CLAIMS_PER_SET 8
 
-/* The part that always exists.  It is small, since before 17 it comes out of spare memory. */
+/* The part that comes first.  It is small, since before 17 it comes out of spare memory. */
 typedef struct CacheControl
 {
 	LWLock lock; /* guards the fields up to `store`, and the store's table and queue */
@@ -79,7 +79,11 @@ typedef struct CacheEntry
 
 /* shared.c */
 
+/* An error if it cannot be attached, which is never so once there is a store. */
 extern CacheControl *shared_control(void);
+
+/* NULL if no process has it, so that nothing is cached.  An error if that is not certain. */
+extern CacheControl *shared_control_if_any(void);
 
 /* NULL if there is no memory for it. */
 extern CacheStore *shared_store(void);

@@ -242,6 +242,18 @@ def test_a_segment_that_cannot_be_created_means_reading_uncached(make_postgres, 
     assert cache_stats(db)["size_bytes"] > 3_000_000
 
 
+def test_reading_works_after_locks_used_up_the_spare_memory(make_postgres, make_db, warehouse):
+    db = make_db(postgres=make_postgres())
+    db.error(
+        "SELECT count(pg_advisory_xact_lock(generate_series)) FROM generate_series(1, 1000000)"
+    )
+    table, total = create_orders(db, warehouse)
+    assert set_ttl(db).value(TOTAL) == total
+    newest = add_row(table)
+    assert db.value(f"SELECT iceberg_refresh('{ORDERS}')") == newest
+    assert db.value(COUNT) == 3
+
+
 def test_readers_writers_and_flushes_share_a_tiny_cache(make_postgres, make_db, warehouse):
     """Whatever is evicted under them, readers see whole states, and none older than a refresh."""
     db = make_db(postgres=make_postgres(settings={"iceberg_fdw.metadata_cache_size": "24kB"}))
