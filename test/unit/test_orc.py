@@ -48,9 +48,7 @@ def random_value(kind, rng):
     if pa.types.is_decimal(kind):
         return Decimal(f"{integer(int(kind.precision * 3.32))}e-{kind.scale}")
     if pa.types.is_timestamp(kind):
-        # ORC cannot hold the second before 1970.
-        micros = integer(52) * rng.choice([1, 1000])
-        return -micros if -(10**6) < micros < 0 else micros
+        return integer(52) * rng.choice([1, 1000])
     if pa.types.is_floating(kind):
         return rng.choice([integer(10) / 4, integer(10) / 4, float("nan"), float("inf")])
     if kind == pa.string():

@@ -84,6 +84,12 @@ def test_each_decimal_has_its_own_scale(dump, save):
     assert result.column("old") == [Decimal("1.5"), -7, 300, 0, Decimal("1.234567")]
 
 
+def test_java_rounds_seconds_before_1970_up_from_a_millisecond_on(dump, save):
+    column = timestamps([-5 - orc.EPOCH] * 3, [0, 999 << 3 | 2, 1 << 3 | 5])
+    result = dump(save(OrcFile(3, {"t": column})), "--integers")
+    assert result.column("t") == [-5_000_000, -5_000_000 + 999, -6_000_000 + 1000]
+
+
 def test_negative_fractions_of_seconds(dump, save):
     column = timestamps([-5 - orc.EPOCH], [-25 << 3 | 6])
     assert dump(save(OrcFile(1, {"t": column})), "--integers").rows == [[-5_250_000]]
