@@ -51,7 +51,7 @@ static void
 file_initialize(CachedFile *file, const HeldState *held, const IceSnapshot *snapshot,
 				const ManifestFile *listed)
 {
-	const char *path = flat_target(listed != NULL ? &listed->path : &snapshot->manifest_list);
+	const char *path = flat_target(snapshot != NULL ? &snapshot->manifest_list : &listed->path);
 	const char *uuid = table_metadata_uuid(held->state.metadata);
 
 	/* Without a UUID, nothing shows that the table is still the one that had this file before. */
