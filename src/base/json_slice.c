@@ -43,7 +43,7 @@ peek(ByteReader *reader)
 }
 
 static void
-expect(ByteReader *reader, char expected)
+expect(ByteReader *reader, uint8 expected)
 {
 	ice_check(peek(reader) == expected, "%s is not valid JSON: expected '%c', found '%s'",
 			  reader->what, expected, error_printable((const char *) reader->next, 1));
