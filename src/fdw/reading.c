@@ -4,10 +4,9 @@
  */
 #include "postgres.h"
 
-#include "utils/memutils.h"
-
 #include "fdw/reading.h"
 #include "functions/metadata_views.h"
+#include "resolve/attempt.h"
 
 void
 reading_open(Reading *reading, Oid relid, Oid user, Snapshot statement)
@@ -37,42 +36,12 @@ reading_resolve(Reading *reading)
 		reading->version = resolve_version(reading->table, reading->statement, reading->selector);
 }
 
-/*
- * Returns the error for a missing file, and lets all others pass.  No subtransaction is needed:
- * storage/ raises that error with no lock held, and all else goes with the work's memory.
- */
-static ErrorData *
-catch_missing_file(void (*work)(void *arg), void *arg)
-{
-	MemoryContext caller = CurrentMemoryContext;
-	ErrorData *volatile error = NULL;
-
-	PG_TRY();
-	{
-		work(arg);
-	}
-	PG_CATCH();
-	{
-		if (geterrcode() != ERRCODE_UNDEFINED_FILE)
-			PG_RE_THROW();
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	return error;
-}
-
 void
 reading_attempt(Reading *reading, MemoryContext context, void (*work)(void *arg), void *arg)
 {
-	ErrorData *error = catch_missing_file(work, arg);
-
-	if (error == NULL)
+	if (attempt_on_version(reading->table, reading->statement, &reading->version, context, work,
+						   arg))
 		return;
-	MemoryContextReset(context);
-	if (!resolve_after_missing_file(reading->table, reading->statement, &reading->version))
-		ReThrowError(error);
 	reading_resolve(reading);
 	work(arg);
 }

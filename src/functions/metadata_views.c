@@ -13,6 +13,7 @@
 
 #include "functions/metadata_view_kind.h"
 #include "functions/metadata_views.h"
+#include "resolve/attempt.h"
 
 #define NOT_COMPUTED (-1)
 
@@ -31,8 +32,13 @@ struct ViewScan
 /* What a SQL function keeps between its rows. */
 typedef struct ViewCall
 {
-	const char *table_name;
-	ViewScan *scan;
+	MetadataView view;
+	const IceTable *table;
+	TableVersion version;
+	TupleDesc desc;
+	MemoryContext scan_context;
+	ViewScan *scan; /* NULL before the first row */
+	HeapTuple row;	/* NULL at the end */
 } ViewCall;
 
 static const ViewKind *const view_kinds[METADATA_VIEW_COUNT] = {
@@ -170,23 +176,46 @@ view_estimate_rows(MetadataView view, const TableVersion *version)
 	return rows;
 }
 
-static void
-view_call_begin(FunctionCallInfo fcinfo, MetadataView view)
+static ViewCall *
+view_call_create(FunctionCallInfo fcinfo, MetadataView view)
 {
-	FuncCallContext *function = SRF_FIRSTCALL_INIT();
-	MemoryContext outer = MemoryContextSwitchTo(function->multi_call_memory_ctx);
-	const IceTable *table = ice_table_open_checked(PG_GETARG_OID(0));
-	TableVersion version = view_resolve(view, table, GetActiveSnapshot());
-	ViewCall *call = palloc(sizeof(ViewCall));
-	TupleDesc desc;
+	ViewCall *call = palloc0(sizeof(ViewCall));
 
-	if (get_call_result_type(fcinfo, NULL, &desc) != TYPEFUNC_COMPOSITE)
+	if (get_call_result_type(fcinfo, NULL, &call->desc) != TYPEFUNC_COMPOSITE)
 		elog(ERROR, "return type must be a row type");
-	function->tuple_desc = BlessTupleDesc(desc);
-	function->user_fctx = call;
-	call->table_name = table->name;
-	call->scan = view_scan_begin(view, &version, desc, bms_add_range(NULL, 1, desc->natts));
+	BlessTupleDesc(call->desc);
+	call->view = view;
+	call->table = ice_table_open_checked(PG_GETARG_OID(0));
+	call->version = view_resolve(view, call->table, GetActiveSnapshot());
+	call->scan_context =
+		AllocSetContextCreate(CurrentMemoryContext, "iceberg view", ALLOCSET_DEFAULT_SIZES);
+	return call;
+}
+
+static void
+view_call_next(ViewCall *call)
+{
+	Datum *values = palloc(sizeof(Datum) * call->desc->natts);
+	bool *nulls = palloc(sizeof(bool) * call->desc->natts);
+	ErrorScope scope;
+
+	error_scope_push(&scope, "foreign table", call->table->name);
+	call->row = view_scan_next(call->scan, values, nulls)
+					? heap_form_tuple(call->desc, values, nulls)
+					: NULL;
+	error_scope_pop(&scope);
+}
+
+static void
+view_call_first(void *arg)
+{
+	ViewCall *call = arg;
+	MemoryContext outer = MemoryContextSwitchTo(call->scan_context);
+
+	call->scan = view_scan_begin(call->view, &call->version, call->desc,
+								 bms_add_range(NULL, 1, call->desc->natts));
 	MemoryContextSwitchTo(outer);
+	view_call_next(call);
 }
 
 static Datum
@@ -194,24 +223,29 @@ view_call(FunctionCallInfo fcinfo, MetadataView view)
 {
 	FuncCallContext *function;
 	ViewCall *call;
-	Datum *values;
-	bool *nulls;
-	ErrorScope scope;
-	bool found;
 
 	if (SRF_IS_FIRSTCALL())
-		view_call_begin(fcinfo, view);
+	{
+		MemoryContext outer;
+
+		function = SRF_FIRSTCALL_INIT();
+		outer = MemoryContextSwitchTo(function->multi_call_memory_ctx);
+		function->user_fctx = view_call_create(fcinfo, view);
+		MemoryContextSwitchTo(outer);
+	}
 	function = SRF_PERCALL_SETUP();
 	call = function->user_fctx;
-	values = palloc(sizeof(Datum) * function->tuple_desc->natts);
-	nulls = palloc(sizeof(bool) * function->tuple_desc->natts);
-	error_scope_push(&scope, "foreign table", call->table_name);
-	found = view_scan_next(call->scan, values, nulls);
-	error_scope_pop(&scope);
-	if (!found)
+	if (call->scan != NULL)
+		view_call_next(call);
+	else if (!attempt_on_version(call->table, GetActiveSnapshot(), &call->version,
+								 call->scan_context, view_call_first, call))
+	{
+		call->version = view_resolve(view, call->table, GetActiveSnapshot());
+		view_call_first(call);
+	}
+	if (call->row == NULL)
 		SRF_RETURN_DONE(function);
-	SRF_RETURN_NEXT(function,
-					HeapTupleGetDatum(heap_form_tuple(function->tuple_desc, values, nulls)));
+	SRF_RETURN_NEXT(function, HeapTupleGetDatum(call->row));
 }
 
 #define VIEW_FUNCTION(name, view)                                                                  \

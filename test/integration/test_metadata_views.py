@@ -208,6 +208,18 @@ def test_functions_need_select_on_the_whole_table(db, warehouse):
     db.error("SELECT * FROM iceberg_files('pg_class')", "42809")
 
 
+@pytest.mark.parametrize("source", ["iceberg_files('s.t')", 's."t$files"'])
+def test_cached_snapshot_that_has_expired(db, warehouse, source):
+    table = warehouse.create_table("s.t", {"id": [1]})
+    warehouse.attach(db, "s.t", metadata_cache_ttl="1h")
+    assert db.value("SELECT count(*) FROM iceberg_snapshots('s.t')") == 1
+    expired = TableFiles(table).manifest_list
+    append(table, {"id": [2]})
+    expired.unlink()
+    assert db.value("SELECT count(*) FROM iceberg_snapshots('s.t')") == 1
+    assert db.value(f"SELECT count(*) FROM {source}") == 2
+
+
 def test_declared_columns_match_by_name(db, warehouse):
     warehouse.create_table("s.t", {"id": [1, 2]})
     warehouse.attach(db, "s.t")
