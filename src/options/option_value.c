@@ -238,7 +238,7 @@ static bool
 keyword_matches(const char *given, const char *keyword)
 {
 	for (; *given != '\0' && *keyword != '\0'; given++, keyword++)
-		if (pg_ascii_tolower(*given) != *keyword &&
+		if ((char) pg_ascii_tolower(*given) != *keyword &&
 			(strchr("-_", *given) == NULL || strchr("-_", *keyword) == NULL))
 			return false;
 	return *given == *keyword;
