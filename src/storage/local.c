@@ -144,20 +144,15 @@ local_ensure_open(LocalFile *local)
 static size_t
 local_read_some(LocalFile *local, int64 offset, size_t length, uint8 *into)
 {
-	bool reopens = FileGetRawDesc(local->file) < 0;
 	ssize_t count = FileRead(local->file, (char *) into, (int) Min(length, READ_STEP), offset,
 							 PG_WAIT_EXTENSION);
 	struct stat status;
 
 	if (count < 0)
 		local_fail(&local->location, "read file");
-	if (count == 0 ||
-		(reopens && (fstat(FileGetRawDesc(local->file), &status) != 0 ||
-					 status.st_dev != local->device || status.st_ino != local->inode)))
-	{
-		local->source.size = -1;
+	if (count == 0 || fstat(FileGetRawDesc(local->file), &status) != 0 ||
+		status.st_dev != local->device || status.st_ino != local->inode)
 		local_fail_changed(&local->location);
-	}
 	return count;
 }
 

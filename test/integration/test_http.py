@@ -109,13 +109,16 @@ def test_cancelling_frees_the_connection(db, peer):
     proxy, pattern = peer
     db.execute("SET iceberg_fdw.request_timeout = 0; SET iceberg_fdw.max_concurrent_requests = 1")
     watcher = db.connect()
-    waiting = f"SELECT wait_event_type = 'Extension' FROM pg_stat_activity WHERE pid = {db.pid}"
+    waiting = f"SELECT wait_event FROM pg_stat_activity WHERE pid = {db.pid}"
+    event = "IcebergCatalog" if pattern == LOAD_TABLE else "IcebergStorage"
+    if db.connection.info.server_version < 170000:
+        event = "Extension"
     with ThreadPoolExecutor(1) as pool:
         for _ in range(3):
             gate = proxy.hold(pattern, times=1)
             cancelled = pool.submit(db.error, IDS, "57014")
             gate.wait_until_reached()
-            wait_until(lambda: watcher.value(waiting))
+            wait_until(lambda: watcher.value(waiting) == event)
             db.connection.cancel()
             cancelled.result()
     assert db.column(IDS) == [1, 2]

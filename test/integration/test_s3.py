@@ -1,16 +1,21 @@
 """S3: signatures, keys, errors, and how few requests and how little memory a scan takes."""
 
+import json
 import random
 import re
 import threading
+from pathlib import Path
 
+import fastavro
 import pyarrow as pa
+import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
 
 from support.lake import S3Warehouse
 from support.minio import Credentials
 from support.proxy import Response
+from support.spec_table import SpecTable, field
 from support.warehouse import append
 
 IDS = "SELECT id FROM sales.orders ORDER BY id"
@@ -221,6 +226,52 @@ def test_a_wide_row_group_is_read_within_a_budget(db, big):
     assert db.value(memory) - idle < 5 * MB
     assert bytes_sent(proxy) < 80 * MB
     assert proxy.count(DATA_FILE) <= 1000
+
+
+def write_orc(path, data):
+    pa.orc.write_table(data, path, compression="zstd")
+
+
+def write_avro(path, data):
+    fields = [
+        {"name": c, "type": "long", "field-id": n} for n, c in enumerate(data.schema.names, 1)
+    ]
+    with open(path, "wb") as file:
+        fastavro.writer(file, {"type": "record", "name": "r", "fields": fields}, data.to_pylist())
+
+
+@pytest.mark.parametrize(
+    ("file_format", "width", "rows", "most_requests"),
+    [("PARQUET", 50, 100_000, 250), ("ORC", 6, 200_000, 12), ("AVRO", 2, 300_000, 4)],
+)
+def test_large_files_of_each_format(
+    db, s3_warehouse, tmp_path, file_format, width, rows, most_requests
+):
+    """The Parquet file's pages are larger than all that the budget leaves to one column."""
+    data = pa.table({f"c{n}": random_column(n, rows) for n in range(width)})
+    names = data.column_names
+    table = SpecTable(tmp_path / "t", [field(n, name, "long") for n, name in enumerate(names, 1)])
+    table.properties["schema.name-mapping.default"] = json.dumps(
+        [{"field-id": n, "names": [name]} for n, name in enumerate(names, 1)]
+    )
+    file = table.data(data, compression="none", use_dictionary=False, max_rows_per_page=rows)
+    if file_format != "PARQUET":
+        {"ORC": write_orc, "AVRO": write_avro}[file_format](file["file_path"], data)
+    size = Path(file["file_path"]).stat().st_size
+    table.commit(file | {"file_format": file_format, "file_size_in_bytes": size + 1})
+    location = f"{s3_warehouse.location}/t"
+    for path in filter(Path.is_file, table.folder.rglob("*")):
+        key = f"{location}/{path.relative_to(table.folder)}"
+        s3_warehouse.minio.request("PUT", key.removeprefix("s3:/"), path.read_bytes())
+    s3_warehouse.attach(db)
+    db.create_foreign_table("t", location=location, original_location=table.folder)
+
+    assert db.row(checksum("t", names)) == expected_checksum(data, names)
+    assert s3_warehouse.s3.count(DATA_FILE) <= most_requests
+    assert bytes_sent(s3_warehouse.s3) < 1.3 * size
+    wanted = tuple(data[name][rows - 7].as_py() for name in names)
+    s3_warehouse.s3.truncate(DATA_FILE, times=3)
+    assert db.row("SELECT * FROM t WHERE c0 = %s", wanted[:1]) == wanted
 
 
 def test_an_idle_cursor_outlasts_the_timeout_and_its_connections(db, big):
