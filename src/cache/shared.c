@@ -4,18 +4,13 @@
  */
 #include "postgres.h"
 
-#include <sys/statvfs.h>
 #include <time.h>
 
 #include "miscadmin.h"
-#if PG_VERSION_NUM >= 170000
-#include "storage/dsm_registry.h"
-#endif
 #include "storage/ipc.h"
-#include "storage/shmem.h"
 #include "utils/memutils.h"
-#include "utils/resowner.h"
 
+#include "cache/segment.h"
 #include "cache/shared.h"
 
 #define SHARED_NAME "iceberg_fdw cache"
@@ -73,59 +68,14 @@ CacheControl *
 shared_control(void)
 {
 	CacheControl *attached;
-	bool found;
 
 	if (control != NULL)
 		return control;
-#if PG_VERSION_NUM >= 170000
-	attached = GetNamedDSMSegment(SHARED_NAME, sizeof(CacheControl), control_initialize, &found);
-#else
-	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	attached = ShmemInitStruct(SHARED_NAME, sizeof(CacheControl), &found);
-	if (!found)
-		control_initialize(attached);
-	LWLockRelease(AddinShmemInitLock);
-#endif
+	attached = segment_attach_named(SHARED_NAME, sizeof(CacheControl), control_initialize);
 	LWLockRegisterTranche(attached->tranche, "IcebergCache");
 	before_shmem_exit(hold_end_all, 0);
 	control = attached;
 	return control;
-}
-
-/*
- * Runs `action`, and swallows its error if that is a lack of resources: a segment that cannot be
- * created raises one even under DSA_ALLOC_NO_OOM.  A subtransaction cannot start during a parallel
- * query, so this cleans up by itself: all that DSA leaves behind is locks and a segment descriptor.
- */
-static void
-run_despite_shortage(void (*action)(void *arg), void *arg)
-{
-	MemoryContext caller_context = CurrentMemoryContext;
-	ResourceOwner caller_owner = CurrentResourceOwner;
-	ResourceOwner owner = ResourceOwnerCreate(caller_owner, SHARED_NAME);
-	uint32 holdoff = InterruptHoldoffCount;
-
-	CurrentResourceOwner = owner;
-	PG_TRY();
-	{
-		action(arg);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller_context);
-		CurrentResourceOwner = caller_owner;
-		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_INSUFFICIENT_RESOURCES)
-			PG_RE_THROW();
-		FlushErrorState();
-		LWLockReleaseAll();
-		InterruptHoldoffCount = holdoff;
-	}
-	PG_END_TRY();
-	ResourceOwnerRelease(owner, RESOURCE_RELEASE_BEFORE_LOCKS, false, false);
-	ResourceOwnerRelease(owner, RESOURCE_RELEASE_LOCKS, false, false);
-	ResourceOwnerRelease(owner, RESOURCE_RELEASE_AFTER_LOCKS, false, false);
-	CurrentResourceOwner = caller_owner;
-	ResourceOwnerDelete(owner);
 }
 
 static void
@@ -139,7 +89,7 @@ shared_control_if_any(void)
 {
 	/* Before 17, attaching fails only when no process has been able to create it. */
 	if (control == NULL && PG_VERSION_NUM < 170000)
-		run_despite_shortage(control_attach, NULL);
+		segment_run_despite_shortage(control_attach, NULL);
 	else
 		shared_control();
 	return control;
@@ -149,13 +99,10 @@ shared_control_if_any(void)
 static size_t
 file_system_allowance(void)
 {
-	struct statvfs status;
+	size_t free_space = segment_free_space();
 	uint64 stored = store != NULL ? pg_atomic_read_u64(&store->bytes) : 0;
 
-	if (dynamic_shared_memory_type != DSM_IMPL_POSIX || statvfs("/dev/shm", &status) != 0 ||
-		status.f_blocks == 0)
-		return SIZE_MAX;
-	return ((uint64) status.f_bavail * status.f_frsize + stored) / 2;
+	return free_space == SIZE_MAX ? SIZE_MAX : (free_space + stored) / 2;
 }
 
 static void
@@ -207,7 +154,7 @@ CacheStore *
 shared_store(void)
 {
 	if (store == NULL)
-		run_despite_shortage(store_attach, NULL);
+		segment_run_despite_shortage(store_attach, NULL);
 	return store;
 }
 
@@ -250,7 +197,7 @@ shared_allocate(size_t size)
 {
 	Allocation allocation = {size, InvalidDsaPointer};
 
-	run_despite_shortage(area_allocate, &allocation);
+	segment_run_despite_shortage(area_allocate, &allocation);
 	return allocation.result;
 }
 
