@@ -35,7 +35,7 @@ DECLARE
   option text;
 BEGIN
   FOREACH option IN ARRAY '{catalog_schema, catalog_name, sigv4_service, azure_endpoint,
-    gcs_endpoint, stale_if_error, refresh_interval, visibility_sla, max_snapshot_age, updatable,
+    gcs_endpoint, updatable,
     azure_account_key, azure_sas_token, gcs_token, use_ambient_credentials}'::text[] LOOP
     BEGIN
       EXECUTE format('ALTER SERVER o_rest OPTIONS (%I ''1'')', option);

@@ -72,6 +72,7 @@ server_options_parse(const List *options)
 							  .vended_credentials = true,
 							  .metadata_views = DEFAULT_METADATA_VIEWS,
 							  .metadata_cache_ttl = -1,
+							  .freshness = NO_FRESHNESS_OPTIONS,
 							  .time_travel = true};
 	server->hash = option_list_apply(options, ForeignServerRelationId, server);
 	server->has_s3_path_style = option_find(options, "s3_path_style") != NULL;
@@ -132,6 +133,7 @@ table_options_parse(const List *options)
 	TableOptions *table = palloc(sizeof(TableOptions));
 
 	*table = (TableOptions){.metadata_cache_ttl = -1,
+							.freshness = NO_FRESHNESS_OPTIONS,
 							.time_travel = true,
 							.metadata_views = -1,
 							.metadata_view = VIEW_NONE};
@@ -262,6 +264,24 @@ table_options_get(Oid relation)
 			list_make1(pstrdup(string_to_utf8(get_namespace_name(class->relnamespace))));
 	ReleaseSysCache(tuple);
 	return table;
+}
+
+static int64
+duration_or(int64 own, int64 inherited)
+{
+	return own >= 0 ? own : inherited;
+}
+
+FreshnessOptions
+freshness_options_of(const ServerOptions *server, const TableOptions *table)
+{
+	const FreshnessOptions *own = &table->freshness;
+	const FreshnessOptions *inherited = &server->freshness;
+
+	return (FreshnessOptions){duration_or(own->stale_if_error, inherited->stale_if_error),
+							  duration_or(own->refresh_interval, inherited->refresh_interval),
+							  duration_or(own->visibility_sla, inherited->visibility_sla),
+							  duration_or(own->max_snapshot_age, inherited->max_snapshot_age)};
 }
 
 ColumnOptions *

@@ -51,6 +51,17 @@ typedef enum MetadataColumn
 	METADATA_COLUMN_LAST_UPDATED_SEQUENCE_NUMBER
 } MetadataColumn;
 
+/* Durations in ms that both a server and a table may give.  The table's value wins. */
+typedef struct FreshnessOptions
+{
+	int64 stale_if_error;
+	int64 refresh_interval;
+	int64 visibility_sla;
+	int64 max_snapshot_age;
+} FreshnessOptions;
+
+#define NO_FRESHNESS_OPTIONS ((FreshnessOptions){-1, -1, -1, -1})
+
 typedef struct ServerOptions
 {
 	Oid oid;
@@ -74,6 +85,7 @@ typedef struct ServerOptions
 	bool preserve_case;
 	MetadataViewSet metadata_views;
 	int64 metadata_cache_ttl; /* ms */
+	FreshnessOptions freshness;
 	bool time_travel;
 } ServerOptions;
 
@@ -106,8 +118,9 @@ typedef struct TableOptions
 	int64 as_of; /* a TimestampTz */
 	const char *ref;
 
-	int64 metadata_cache_ttl; /* ms; the table's own */
-	bool time_travel;		  /* the table's own */
+	int64 metadata_cache_ttl;	/* ms; the table's own */
+	FreshnessOptions freshness; /* the table's own */
+	bool time_travel;			/* the table's own */
 
 	/* The `$` views that were made for the table, or -1 if that is still to be done. */
 	MetadataViewSet metadata_views;
@@ -131,6 +144,10 @@ extern MappingOptions *mapping_options_get(Oid server, Oid user);
 
 extern TableOptions *table_options_get(Oid relation);
 extern ColumnOptions *column_options_get(Oid relation, int attribute_number);
+
+/* What applies to a table: each is its own value, else its server's, else -1. */
+extern FreshnessOptions freshness_options_of(const ServerOptions *server,
+											 const TableOptions *table);
 
 /* Whether it is one of our servers, or a foreign table on one. */
 extern bool server_is_iceberg(Oid server);

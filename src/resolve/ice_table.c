@@ -88,6 +88,7 @@ ice_table_named(Oid server, Oid user, const List *namespace_levels, const char *
 	options->owner = user;
 	options->table = pstrdup(name);
 	options->metadata_cache_ttl = -1;
+	options->freshness = NO_FRESHNESS_OPTIONS;
 	options->time_travel = true;
 	options->metadata_views = -1;
 	options->metadata_view = VIEW_NONE;
