@@ -12,6 +12,7 @@ LAYERS = [
     "ddl",
     "exec",
     "resolve",
+    "evidence",
     "catalog",
     "table",
     "format",

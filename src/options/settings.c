@@ -2,8 +2,8 @@
  * settings.c
  *		Defines the iceberg_fdw.* settings.
  *
- * All but the shared cache's size are PGC_USERSET: a value that was given before the library was
- * loaded is then taken over, whoever gave it.
+ * All but the shared cache's size and the logs' retention are PGC_USERSET: a value that was given
+ *before the library was loaded is then taken over, whoever gave it.
  */
 #include "postgres.h"
 
@@ -72,6 +72,20 @@ define_scan_settings(void)
 							PGC_USERSET, GUC_UNIT_KB, NULL, NULL, NULL);
 }
 
+static void
+define_log_settings(void)
+{
+	DefineCustomIntVariable("iceberg_fdw.refresh_log_retention",
+							"Sets how long events of iceberg_refresh_log are kept.",
+							"Zero keeps only recent ones, in shared memory.",
+							&ice_settings.refresh_log_retention, 30 * 24 * 60 * 60, 0, INT_MAX,
+							PGC_SUSET, GUC_UNIT_S, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"iceberg_fdw.scan_log_retention", "Sets how long scans in iceberg_scan_log are kept.",
+		"Zero keeps only recent ones, in shared memory.", &ice_settings.scan_log_retention, 0, 0,
+		INT_MAX, PGC_SUSET, GUC_UNIT_S, NULL, NULL, NULL);
+}
+
 void
 settings_define(void)
 {
@@ -79,5 +93,6 @@ settings_define(void)
 	define_time_travel_settings();
 	define_request_settings();
 	define_scan_settings();
+	define_log_settings();
 	MarkGUCPrefixReserved("iceberg_fdw");
 }

@@ -15,8 +15,10 @@ typedef struct Settings
 	int request_timeout; /* ms */
 	int max_retries;
 	int max_concurrent_requests;
-	bool enable_pushdown;  /* off: no filter prunes, or runs on batches */
-	int max_delete_memory; /* kB, for one scan's deletes */
+	bool enable_pushdown;	   /* off: no filter prunes, or runs on batches */
+	int max_delete_memory;	   /* kB, for one scan's deletes */
+	int refresh_log_retention; /* s; 0 keeps events in shared memory only */
+	int scan_log_retention;
 } Settings;
 
 extern Settings ice_settings;

@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "catalog/catalog.h"
+#include "evidence/freshness.h"
 #include "options/settings.h"
 #include "resolve/state.h"
 #include "resolve/table_key.h"
@@ -23,6 +24,8 @@ typedef struct Loader
 	Catalog *catalog;
 	HeldState *held;
 	const TablePointer *pointer; /* that leads to held->pin; NULL until there is one */
+	StateDemand demand;
+	CacheTime start;
 } Loader;
 
 void
@@ -169,8 +172,11 @@ loader_ask_catalog(Loader *loader, bool outdate_others)
 }
 
 static void
-loader_run(Loader *loader, StateDemand demand, CacheTime start)
+loader_run(void *arg)
 {
+	Loader *loader = arg;
+	StateDemand demand = loader->demand;
+	CacheTime start = loader->start;
 	HeldState *held = loader->held;
 	int64 ttl_ms = Min(held->state.evidence.ttl_ms, PG_INT64_MAX / CACHE_TIME_PER_MS);
 	CacheClaim *claim = NULL;
@@ -182,6 +188,27 @@ loader_run(Loader *loader, StateDemand demand, CacheTime start)
 	if (!held->from_cache)
 		loader_ask_catalog(loader, demand == STATE_REFRESH);
 	cache_claim_release(claim);
+}
+
+/* Runs the loader, and leaves evidence of what it found or why it failed. */
+static void
+loader_run_noted(Loader *loader)
+{
+	const HeldState *held = loader->held;
+	TableCheck check = {loader->table->relid, loader->table->options,
+						loader->demand == STATE_REFRESH ? TRIGGER_REFRESH : TRIGGER_QUERY,
+						loader->start};
+	ErrorData *error = freshness_catch(loader_run, loader);
+
+	if (error != NULL)
+	{
+		freshness_note_failure(&check, error);
+		ReThrowError(error);
+	}
+	freshness_note_sighting(&check, &(TableSighting){table_metadata_of(cache_pin_bytes(held->pin)),
+													 loader->pointer->metadata_location,
+													 loader->pointer->version, held->sent,
+													 held->from_cache});
 }
 
 /* Leaves the new state's memory context current. */
@@ -216,7 +243,7 @@ state_load(const IceTable *table, StateDemand demand)
 	CacheTime start = cache_clock();
 	MemoryContext caller_context = CurrentMemoryContext;
 	IoCounters before = io_counters;
-	Loader loader = {0};
+	Loader loader = {.demand = demand, .start = start};
 	TableState *state;
 
 	if (IsParallelWorker())
@@ -229,7 +256,7 @@ state_load(const IceTable *table, StateDemand demand)
 	loader.held->key = table_key(loader.table);
 	loader.catalog = catalog_open(loader.table->server, loader.table->mapping);
 	catalog_check_access(loader.catalog, loader.table->options);
-	loader_run(&loader, demand, start);
+	loader_run_noted(&loader);
 
 	loader.held->pointer_version = loader.pointer->version;
 	state = &loader.held->state;
