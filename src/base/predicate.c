@@ -208,8 +208,29 @@ leaf_might_match(const Predicate *leaf, const FieldStats *stats)
 	return range_might_match(leaf, lower, upper);
 }
 
-bool
-predicate_might_match(const Predicate *predicate, FieldStatsLookup lookup, void *arg)
+static bool
+leaf_must_match(const Predicate *leaf, const FieldStats *stats)
+{
+	static const PredicateOp opposites[] = {
+		[PRED_LT] = PRED_GE, [PRED_LE] = PRED_GT,	  [PRED_GT] = PRED_LE,
+		[PRED_GE] = PRED_LT, [PRED_IN] = PRED_NOT_IN, [PRED_NOT_IN] = PRED_IN,
+	};
+	Predicate opposite = *leaf;
+
+	if (leaf->op == PRED_IS_NULL)
+		return stats->only_nulls;
+	if (!stats->no_nulls || stats->only_nulls || leaf->op == PRED_STARTS_WITH)
+		return false;
+	if (leaf->op == PRED_NOT_NULL)
+		return true;
+	opposite.op = opposites[leaf->op];
+	return !leaf_might_match(&opposite, stats);
+}
+
+typedef bool (*LeafJudge)(const Predicate *leaf, const FieldStats *stats);
+
+static bool
+judge(const Predicate *predicate, LeafJudge leaf_judge, FieldStatsLookup lookup, void *arg)
 {
 	FieldStats stats = {0};
 	bool decisive = predicate->op == PRED_OR;
@@ -223,12 +244,24 @@ predicate_might_match(const Predicate *predicate, FieldStatsLookup lookup, void 
 		case PRED_OR:
 			for (int i = 0; i < predicate->child_count; i++)
 			{
-				if (predicate_might_match(predicate->children[i], lookup, arg) == decisive)
+				if (judge(predicate->children[i], leaf_judge, lookup, arg) == decisive)
 					return decisive;
 			}
 			return !decisive;
 		default:
 			lookup(predicate, arg, &stats);
-			return leaf_might_match(predicate, &stats);
+			return leaf_judge(predicate, &stats);
 	}
+}
+
+bool
+predicate_might_match(const Predicate *predicate, FieldStatsLookup lookup, void *arg)
+{
+	return judge(predicate, leaf_might_match, lookup, arg);
+}
+
+bool
+predicate_must_match(const Predicate *predicate, FieldStatsLookup lookup, void *arg)
+{
+	return judge(predicate, leaf_must_match, lookup, arg);
 }

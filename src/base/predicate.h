@@ -80,4 +80,7 @@ typedef void (*FieldStatsLookup)(const Predicate *leaf, void *arg, FieldStats *s
 /* False only if the statistics prove that no row passes. */
 extern bool predicate_might_match(const Predicate *predicate, FieldStatsLookup lookup, void *arg);
 
+/* True only if they prove that every row passes. */
+extern bool predicate_must_match(const Predicate *predicate, FieldStatsLookup lookup, void *arg);
+
 #endif

@@ -143,6 +143,15 @@ ice_type_layout(IceType type)
 	}
 }
 
+/* Whether its values are integers: of units, days, microseconds or a decimal's last digit. */
+static inline bool
+ice_type_is_integral(IceType type)
+{
+	IceLayout layout = ice_type_layout(type);
+
+	return layout == LAYOUT_INT32 || layout == LAYOUT_INT64 || layout == LAYOUT_INT128;
+}
+
 /* Bytes per value in a vector. */
 extern size_t ice_type_width(IceType type);
 

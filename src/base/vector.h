@@ -65,6 +65,23 @@ vector_slot(const Vector *vector, int row)
 	return vector->codes != NULL ? vector->codes[row] : (uint32) row;
 }
 
+/* A row that is not NULL, of a type for which ice_type_is_integral() holds. */
+static inline int128
+vector_integer(const Vector *vector, int row)
+{
+	uint32 slot = vector_slot(vector, row);
+
+	switch (ice_type_layout(vector->type))
+	{
+		case LAYOUT_INT32:
+			return ((const int32 *) vector->values)[slot];
+		case LAYOUT_INT64:
+			return ((const int64 *) vector->values)[slot];
+		default:
+			return ((const int128 *) vector->values)[slot];
+	}
+}
+
 /* Slow, general access to one primitive: by slot, and by row. */
 extern IceValue vector_slot_value(const Vector *vector, uint32 slot);
 extern void vector_set_slot(Vector *vector, uint32 slot, const IceValue *value);

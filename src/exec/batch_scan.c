@@ -66,9 +66,15 @@ open_file(BatchScan *scan)
 	ReadRequest request = {.column_count = scan->field_count,
 						   .columns = scan->fields,
 						   .name_mapping = queue->store.name_mapping,
-						   .predicate = scan->spec.predicate};
+						   .predicate = scan->spec.predicate,
+						   .part = scan->task->part,
+						   .part_count = scan->task->part_count};
+	const ScanAdvisor *advisor = scan->spec.advisor;
 	const FormatReader *info;
 
+	if (advisor != NULL && advisor->bar != NULL)
+		request.predicate =
+			predicate_combine(PRED_AND, request.predicate, advisor->bar(advisor->arg));
 	scan->equality = NULL;
 	if (queue->equality_deletes != NULL)
 		scan->equality = equality_check_create(queue->equality_deletes, file, &request);
@@ -77,12 +83,16 @@ open_file(BatchScan *scan)
 	scan->deleted = (DeletedRows){0};
 	if (queue->position_deletes != NULL)
 		scan->deleted = position_deletes_collect(
-			queue->position_deletes, file, info->row_count >= 0 ? info->row_count : PG_INT64_MAX);
+			queue->position_deletes, file, info->row_count >= 0 ? info->row_count : PG_INT64_MAX,
+			request.part_count > 1);
 
 	scan->span = (RowSpan){0};
 	scan->groups_pruned = 0;
-	scan->spec.counters->files_read++;
-	scan->spec.counters->row_groups += info->group_count;
+	if (request.part == 0)
+	{
+		scan->spec.counters->files_read++;
+		scan->spec.counters->row_groups += info->group_count;
+	}
 	MemoryContextSwitchTo(caller);
 }
 
@@ -139,7 +149,7 @@ select_rows(BatchScan *scan)
 	counters->rows_filtered += undeleted - passing;
 }
 
-const Selection *
+Selection *
 batch_scan_next(BatchScan *scan)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
@@ -225,8 +235,16 @@ batch_scan_column(BatchScan *scan, int index)
 	return vector;
 }
 
-const char *
-batch_scan_path(const BatchScan *scan)
+void
+batch_scan_report_place(const BatchScan *scan, const ScanColumn *column)
 {
-	return scan->task != NULL ? scan->task->file.path : NULL;
+	const IceSnapshot *snapshot = scan->spec.version.snapshot;
+
+	if (column != NULL && scan->task != NULL)
+		errcontext("column \"%s\" in file \"%s\"", column->name, scan->task->file.path);
+	errcontext("foreign table \"%s\"", scan->spec.table->name);
+	if (geterrcode() == ERRCODE_UNDEFINED_FILE && snapshot != NULL)
+		errhint("Snapshot " INT64_FORMAT " needs this file. If that snapshot has been expired "
+				"meanwhile, run iceberg_refresh() and try again.",
+				snapshot->id);
 }

@@ -5,7 +5,10 @@
 #ifndef ICE_BATCH_SCAN_H
 #define ICE_BATCH_SCAN_H
 
+#include "port/atomics.h"
+
 #include "exec/file_plan.h"
+#include "exec/file_summary.h"
 #include "exec/scan_columns.h"
 
 /* What EXPLAIN shows.  Scans add to it. */
@@ -14,6 +17,7 @@ typedef struct ScanCounters
 	PruneCounters data;
 	PruneCounters deletes;
 	int64 files_read;
+	int64 files_settled; /* by an advisor */
 	int64 delete_files_read;
 	int64 row_groups;
 	int64 row_groups_pruned;
@@ -30,6 +34,8 @@ typedef struct ScanSpec
 	const ScanColumns *columns; /* has the predicate's fields too */
 	const Predicate *predicate;
 	ScanCounters *counters;
+	pg_atomic_uint64 *shared_cursor; /* starting at 0, if processes share the scan; or NULL */
+	const ScanAdvisor *advisor;		 /* or NULL; without goals in a shared scan */
 } ScanSpec;
 
 typedef struct BatchScan BatchScan;
@@ -37,13 +43,13 @@ typedef struct BatchScan BatchScan;
 /* Reads nothing yet.  The scan ends when the current memory context is reset. */
 extern BatchScan *batch_scan_begin(const ScanSpec *spec);
 
-/* The rows of the next batch that has any, or NULL at the end. */
-extern const Selection *batch_scan_next(BatchScan *scan);
+/* The rows of the next batch that has any, or NULL at the end.  The caller may narrow them. */
+extern Selection *batch_scan_next(BatchScan *scan);
 
 /* Those rows' values of spec->columns->columns[index], valid until the next batch. */
 extern const Vector *batch_scan_column(BatchScan *scan, int index);
 
-/* The data file being read, or NULL. */
-extern const char *batch_scan_path(const BatchScan *scan);
+/* For an error context callback: names the table, and a column (may be NULL) with its file. */
+extern void batch_scan_report_place(const BatchScan *scan, const ScanColumn *column);
 
 #endif

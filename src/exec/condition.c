@@ -189,3 +189,24 @@ condition_parse(Expr *expression, bool negate, Condition *condition)
 	}
 	return true;
 }
+
+Bitmapset *
+attributes_used(Node *expression, Index relid, int attribute_count)
+{
+	List *columns = pull_var_clause(expression, PVC_RECURSE_AGGREGATES | PVC_RECURSE_PLACEHOLDERS);
+	Bitmapset *attributes = NULL;
+	ListCell *cell;
+
+	foreach (cell, columns)
+	{
+		const Var *column = lfirst(cell);
+
+		if (relid != 0 && column->varno != relid)
+			continue;
+		if (column->varattno > 0)
+			attributes = bms_add_member(attributes, column->varattno);
+		else if (column->varattno == 0)
+			attributes = bms_add_range(attributes, 1, attribute_count);
+	}
+	return attributes;
+}

@@ -41,4 +41,7 @@ extern bool condition_parse(Expr *expression, bool negate, Condition *condition)
 /* Whether the expression has one value throughout a scan. */
 extern bool expression_is_scan_constant(Expr *expression);
 
+/* The attribute numbers used of a relation, or of any if `relid` is 0.  A whole row is all. */
+extern Bitmapset *attributes_used(Node *expression, Index relid, int attribute_count);
+
 #endif

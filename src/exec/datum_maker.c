@@ -52,20 +52,6 @@ report_misfit(const DatumMaker *maker, const Vector *vector, int row)
 			errhint("If the Iceberg type has changed, run iceberg_sync_schema()."));
 }
 
-static int128
-integer_at(const Vector *vector, int row)
-{
-	switch (ice_type_layout(vector->type))
-	{
-		case LAYOUT_INT32:
-			return VALUE_AT(int32, vector, row);
-		case LAYOUT_INT64:
-			return VALUE_AT(int64, vector, row);
-		default:
-			return VALUE_AT(int128, vector, row);
-	}
-}
-
 static Datum
 as_bool(DatumMaker *maker, const Vector *vector, int row)
 {
@@ -100,7 +86,7 @@ as_float8(DatumMaker *maker, const Vector *vector, int row)
 static Datum
 as_other_integer(DatumMaker *maker, const Vector *vector, int row)
 {
-	int128 value = integer_at(vector, row);
+	int128 value = vector_integer(vector, row);
 
 	if (maker->type.oid == INT4OID && value == (int32) value)
 		return Int32GetDatum((int32) value);
@@ -126,7 +112,7 @@ as_other_float(DatumMaker *maker, const Vector *vector, int row)
 static Datum
 as_numeric(DatumMaker *maker, const Vector *vector, int row)
 {
-	int128 value = integer_at(vector, row);
+	int128 value = vector_integer(vector, row);
 	int scale = vector->type.scale;
 	Datum result;
 	int digits;

@@ -207,12 +207,41 @@ append_columns(ReadRequest *request, const KeyFields *key)
 	request->columns = columns;
 }
 
-EqualityCheck *
-equality_check_create(EqualityDeletes *deletes, const ScanFile *data, ReadRequest *request)
+/* The groups that have a file that is newer than the data file. */
+static List *
+applying_groups(EqualityDeletes *deletes, const ScanFile *data)
 {
 	List *groups = list_concat_copy(
 		deletes->global_groups, bytes_map_get(deletes->groups_by_partition, data->partition_key));
+	ListCell *cell;
+
+	foreach (cell, groups)
+	{
+		DeleteGroup *group = lfirst(cell);
+
+		if (group->keys == NULL)
+			group_prepare(deletes->store, group);
+		if (first_file_after(group, data->sequence_number) == list_length(group->files))
+			groups = foreach_delete_current(groups, cell);
+	}
+	return groups;
+}
+
+bool
+equality_deletes_may_apply(EqualityDeletes *deletes, const ScanFile *data)
+{
+	List *groups = applying_groups(deletes, data);
+	bool has_groups = groups != NIL;
+
+	list_free(groups);
+	return has_groups;
+}
+
+EqualityCheck *
+equality_check_create(EqualityDeletes *deletes, const ScanFile *data, ReadRequest *request)
+{
 	EqualityCheck *check = palloc0(sizeof(EqualityCheck));
+	List *groups = applying_groups(deletes, data);
 	ListCell *cell;
 
 	foreach (cell, groups)
@@ -220,13 +249,9 @@ equality_check_create(EqualityDeletes *deletes, const ScanFile *data, ReadReques
 		DeleteGroup *group = lfirst(cell);
 		GroupCheck *applying = palloc(sizeof(GroupCheck));
 
-		if (group->keys == NULL)
-			group_prepare(deletes->store, group);
 		*applying =
 			(GroupCheck){deletes->store, group, first_file_after(group, data->sequence_number),
 						 request->column_count};
-		if (applying->first_file == list_length(group->files))
-			continue;
 		append_columns(request, group->key);
 		check->groups = lappend(check->groups, applying);
 	}

@@ -17,6 +17,9 @@ extern EqualityDeletes *equality_deletes_create(const DeleteStore *store);
 extern void equality_deletes_add(EqualityDeletes *deletes, const ContentFile *entry,
 								 const IcePartitionSpec *spec);
 
+/* Whether any applies to the data file.  Reads nothing. */
+extern bool equality_deletes_may_apply(EqualityDeletes *deletes, const ScanFile *data);
+
 /*
  * NULL if none applies.  Otherwise appends the key columns to the data file's request.  No delete
  * file is read until a row has to be checked.

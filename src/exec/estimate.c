@@ -12,33 +12,8 @@
 
 #include "exec/estimate.h"
 #include "exec/file_plan.h"
+#include "exec/file_summary.h"
 #include "resolve/manifests.h"
-
-typedef struct FileFacts
-{
-	const ContentFile *file;
-	const IcePartitionSpec *spec;
-} FileFacts;
-
-static void
-file_stats(const Predicate *leaf, void *arg, FieldStats *stats)
-{
-	const FileFacts *facts = arg;
-
-	for (int i = 0; i < facts->spec->field_count; i++)
-	{
-		const PartitionField *field = &facts->spec->fields[i];
-
-		if (field->source_id == leaf->field_id && field->transform == TRANSFORM_IDENTITY &&
-			ice_type_equal(field->result_type, leaf->type))
-		{
-			*stats = field_stats_of_value(
-				leaf->type, content_file_partition_value(facts->file, facts->spec, i));
-			return;
-		}
-	}
-	content_file_stats(facts->file, leaf->field_id, leaf->type, stats);
-}
 
 static double
 as_number(IceType type, const IceValue *value)
@@ -87,9 +62,9 @@ leaf_share(const Predicate *leaf, FileFacts *facts)
 	FieldStats stats = {0};
 	double below;
 
-	if (!predicate_might_match(leaf, file_stats, facts))
+	if (!predicate_might_match(leaf, file_facts_stats, facts))
 		return 0;
-	file_stats(leaf, facts, &stats);
+	file_facts_stats(leaf, facts, &stats);
 	if (stats.only_nulls || (leaf->op != PRED_IS_NULL && stats.has_lower && stats.has_upper &&
 							 ice_value_compare(leaf->type, &stats.lower, &stats.upper) == 0))
 		return 1;

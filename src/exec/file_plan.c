@@ -27,6 +27,7 @@ struct FilePlan
 
 	ManifestStream *stream; /* NULL at the end */
 	const Manifest *manifest;
+	const ManifestFile *first_listed;
 	const ManifestFile *listed;
 	const ProjectedSpec *spec;
 	int file_count;
@@ -93,6 +94,7 @@ file_plan_begin(const TableVersion *version, const Predicate *predicate, bool de
 		return plan;
 
 	count = manifest_list_files(manifest_list_load(version->state, version->snapshot), &listed);
+	plan->first_listed = listed;
 	needed = palloc(sizeof(ManifestFile *) * count);
 	for (int i = 0; i < count; i++)
 	{
@@ -191,4 +193,13 @@ file_plan_next(FilePlan *plan, ContentFile *file, const IcePartitionSpec **spec)
 	}
 	*spec = plan->spec->spec;
 	return true;
+}
+
+/* A blob has at most 1 GB, so neither a list nor a manifest has 2^26 entries. */
+uint64
+file_plan_position(const FilePlan *plan)
+{
+	uint64 manifest = plan->listed - plan->first_listed;
+
+	return (manifest << 26 | plan->next_file) << FILE_POSITION_SPARE_BITS;
 }

@@ -26,4 +26,9 @@ extern FilePlan *file_plan_begin(const TableVersion *version, const Predicate *p
 /* False at the end.  The file is valid until the next call, and the spec as long as the plan. */
 extern bool file_plan_next(FilePlan *plan, ContentFile *file, const IcePartitionSpec **spec);
 
+/* The last file's place in the snapshot: ascending, and with this many low bits zero. */
+#define FILE_POSITION_SPARE_BITS 10
+
+extern uint64 file_plan_position(const FilePlan *plan);
+
 #endif

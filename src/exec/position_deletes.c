@@ -36,6 +36,7 @@ typedef struct PositionList
 {
 	struct PositionList *next;
 	const PositionFile *from;
+	Bytes path; /* of the data file, as named there */
 	int64 last;
 	size_t length;
 	size_t capacity;
@@ -72,6 +73,7 @@ typedef struct RowMarker
 {
 	const DeleteStore *store;
 	int64 row_count;
+	bool again;
 	DeletedRows deleted;
 } RowMarker;
 
@@ -91,6 +93,28 @@ position_deletes_create(const DeleteStore *store)
 								 bytes_map_create(),
 								 bytes_map_create()};
 	return deletes;
+}
+
+/* A path without its scheme and authority: the key of the maps from data paths to delete files. */
+static Bytes
+path_key(Bytes path)
+{
+	const uint8 *end = path.data + path.length;
+	const uint8 *slash = path.length > 0 ? memchr(path.data, '/', path.length) : NULL;
+
+	if (slash == NULL || slash == path.data || slash[-1] != ':' || end - slash < 2 ||
+		slash[1] != '/')
+		return path;
+	slash = memchr(slash + 2, '/', end - slash - 2);
+	return slash != NULL ? bytes_make(slash, end - slash) : path;
+}
+
+/* Paths are compared exactly, but Hive qualifies a path that its manifest gives without a scheme.
+ */
+static bool
+names_file(Bytes named, const ScanFile *data)
+{
+	return bytes_equal(data->path[0] == '/' ? path_key(named) : named, bytes_of_string(data->path));
 }
 
 static void
@@ -144,7 +168,7 @@ add_file(PositionDeletes *deletes, const ContentFile *entry, const IcePartitionS
 		file->only_path = (const char *) file->lowest_path.data;
 
 	if (file->only_path != NULL)
-		slot = bytes_map_slot(deletes->files_by_path, bytes_of_string(file->only_path));
+		slot = bytes_map_slot(deletes->files_by_path, path_key(bytes_of_string(file->only_path)));
 	else
 		slot = bytes_map_slot(deletes->files_by_partition, file->base.file.partition_key);
 	*slot = lappend(*slot, file);
@@ -169,17 +193,20 @@ file_applies(const PositionFile *file, const ScanFile *data)
 	if (file->base.file.sequence_number < data->sequence_number)
 		return false;
 	if (file->only_path != NULL)
-		return strcmp(file->only_path, data->path) == 0;
-	return bytes_equal(file->base.file.partition_key, data->partition_key) &&
-		   (file->highest_path.length == 0 || (bytes_compare(file->lowest_path, path) <= 0 &&
+		return names_file(bytes_of_string(file->only_path), data);
+	if (!bytes_equal(file->base.file.partition_key, data->partition_key))
+		return false;
+	if (data->path[0] == '/' && !bytes_start_with(file->highest_path, bytes_of_string("/")))
+		return true;
+	return (file->highest_path.length == 0 || (bytes_compare(file->lowest_path, path) <= 0 &&
 											   bytes_compare(path, file->highest_path) <= 0));
 }
 
 static List *
-files_to_load(PositionDeletes *deletes, const ScanFile *data)
+applying_files(PositionDeletes *deletes, const ScanFile *data)
 {
 	const List *candidates[] = {
-		bytes_map_get(deletes->files_by_path, bytes_of_string(data->path)),
+		bytes_map_get(deletes->files_by_path, path_key(bytes_of_string(data->path))),
 		bytes_map_get(deletes->files_by_partition, data->partition_key),
 	};
 	List *files = NIL;
@@ -191,7 +218,7 @@ files_to_load(PositionDeletes *deletes, const ScanFile *data)
 		{
 			PositionFile *file = lfirst(cell);
 
-			if (!file->base.is_loaded && file_applies(file, data))
+			if (file_applies(file, data))
 				files = lappend(files, file);
 		}
 	}
@@ -206,11 +233,21 @@ vector_of(PositionDeletes *deletes, const ScanFile *data)
 	return vector != NULL && vector->sequence_number >= data->sequence_number ? vector : NULL;
 }
 
+bool
+position_deletes_may_apply(PositionDeletes *deletes, const ScanFile *data)
+{
+	List *files = applying_files(deletes, data);
+	bool has_files = files != NIL;
+
+	list_free(files);
+	return has_files || vector_of(deletes, data) != NULL;
+}
+
 void
 position_deletes_warm(PositionDeletes *deletes, const ScanFile *data)
 {
 	const DeletionVector *vector = vector_of(deletes, data);
-	List *files = vector != NULL ? list_make1(vector->puffin) : files_to_load(deletes, data);
+	List *files = vector != NULL ? list_make1(vector->puffin) : applying_files(deletes, data);
 
 	for (int i = 0; i < Min(list_length(files), MAX_WARMED_FILES); i++)
 		delete_file_warm(deletes->store, list_nth(files, i));
@@ -220,15 +257,19 @@ position_deletes_warm(PositionDeletes *deletes, const ScanFile *data)
 static PositionList *
 list_for_path(PositionDeletes *deletes, const PositionFile *from, Bytes path)
 {
-	void **slot = bytes_map_slot(deletes->positions, path);
+	void **slot = bytes_map_slot(deletes->positions, path_key(path));
 	PositionList *list = *slot;
 
-	if (list == NULL || list->from != from)
+	if (list == NULL || list->from != from || !bytes_equal(list->path, path))
 	{
-		delete_store_reserve(deletes->store, 0);
-		list = MemoryContextAlloc(deletes->store->context, sizeof(PositionList));
-		*list = (PositionList){.next = *slot, .from = from, .capacity = 32};
-		list->data = MemoryContextAlloc(deletes->store->context, list->capacity);
+		MemoryContext caller = MemoryContextSwitchTo(deletes->store->context);
+
+		delete_store_reserve(deletes->store, path.length);
+		list = palloc(sizeof(PositionList));
+		*list =
+			(PositionList){.next = *slot, .from = from, .path = bytes_copy(path), .capacity = 32};
+		list->data = palloc(list->capacity);
+		MemoryContextSwitchTo(caller);
 		*slot = list;
 	}
 	return list;
@@ -329,21 +370,24 @@ mark_run(void *arg, int64 first, int64 count)
 static void
 mark_files(PositionDeletes *deletes, const ScanFile *data, RowMarker *marker)
 {
-	Bytes path = bytes_of_string(data->path);
+	Bytes path = path_key(bytes_of_string(data->path));
 
-	delete_files_load(deletes->store, files_to_load(deletes, data), load_file, deletes);
+	delete_files_load(deletes->store, applying_files(deletes, data), load_file, deletes);
 	for (PositionList *list = bytes_map_get(deletes->positions, path); list; list = list->next)
 	{
 		ByteReader reader = byte_reader(bytes_make(list->data, list->length), "position list");
-		bool applies = file_applies(list->from, data);
 		int64 position = 0;
 
+		if (!names_file(list->path, data) || !file_applies(list->from, data))
+			continue;
 		ice_check(list->data != NULL, "data file \"%s\" is listed twice", data->path);
-		while (applies && byte_reader_left(&reader) > 0)
+		while (byte_reader_left(&reader) > 0)
 		{
 			position += byte_reader_zigzag(&reader);
 			mark_run(marker, position, 1);
 		}
+		if (marker->again)
+			continue;
 		pfree(list->data);
 		list->data = NULL;
 	}
@@ -384,7 +428,7 @@ mark_vector(PositionDeletes *deletes, const DeletionVector *vector, RowMarker *m
 			storage_open_file(deletes->store->state->storage, file->path, file->size),
 			vector->range.offset, vector->range.length);
 	deletion_vector_decode(blob, mark_run, marker);
-	if (--puffin->vectors_left == 0 && puffin->span.data != NULL)
+	if (!marker->again && --puffin->vectors_left == 0 && puffin->span.data != NULL)
 	{
 		pfree((void *) puffin->span.data);
 		puffin->span.data = NULL;
@@ -393,9 +437,10 @@ mark_vector(PositionDeletes *deletes, const DeletionVector *vector, RowMarker *m
 }
 
 DeletedRows
-position_deletes_collect(PositionDeletes *deletes, const ScanFile *data, int64 row_count)
+position_deletes_collect(PositionDeletes *deletes, const ScanFile *data, int64 row_count,
+						 bool again)
 {
-	RowMarker marker = {deletes->store, row_count, {0, palloc(0)}};
+	RowMarker marker = {deletes->store, row_count, again, {0, palloc(0)}};
 	const DeletionVector *vector = vector_of(deletes, data);
 
 	/* A vector holds all the positions of the delete files before it. */

@@ -21,12 +21,18 @@ extern PositionDeletes *position_deletes_create(const DeleteStore *store);
 extern void position_deletes_add(PositionDeletes *deletes, const ContentFile *entry,
 								 const IcePartitionSpec *spec);
 
+/* False if no row of the data file can be deleted by position.  Reads nothing. */
+extern bool position_deletes_may_apply(PositionDeletes *deletes, const ScanFile *data);
+
 /* Starts fetching some of what the next function will need. */
 extern void position_deletes_warm(PositionDeletes *deletes, const ScanFile *data);
 
-/* The deleted rows of a data file, in the current memory context.  Called once for a file. */
+/*
+ * The deleted rows of a data file, in the current memory context.  Unless it may be asked for
+ * `again`, what was kept for the file is freed.
+ */
 extern DeletedRows position_deletes_collect(PositionDeletes *deletes, const ScanFile *data,
-											int64 row_count);
+											int64 row_count, bool again);
 
 /* Selects the rows of the span that are not deleted. */
 extern void deleted_rows_select(const DeletedRows *deleted, RowSpan span, Selection *rows);

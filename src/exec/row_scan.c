@@ -23,7 +23,9 @@ struct RowScan
 	int output_count;
 	OutputColumn *outputs;
 
-	const Selection *rows;
+	TopRows *top; /* or NULL */
+
+	Selection *rows;
 	int next_row;
 	const OutputColumn *converting; /* for errors */
 };
@@ -47,27 +49,31 @@ row_scan_begin(const ScanSpec *spec, const Bitmapset *output)
 	return scan;
 }
 
+void
+row_scan_keep_top(RowScan *scan, TopRows *top)
+{
+	scan->top = top;
+}
+
 static void
 report_place(void *arg)
 {
 	const RowScan *scan = arg;
-	const IceSnapshot *snapshot = scan->spec.version.snapshot;
 
-	if (scan->converting != NULL)
-		errcontext("column \"%s\" in file \"%s\"", scan->converting->column->name,
-				   batch_scan_path(scan->batches));
-	errcontext("foreign table \"%s\"", scan->spec.table->name);
-	if (geterrcode() == ERRCODE_UNDEFINED_FILE && snapshot != NULL)
-		errhint("Snapshot " INT64_FORMAT " needs this file. If that snapshot has been expired "
-				"meanwhile, run iceberg_refresh() and try again.",
-				snapshot->id);
+	batch_scan_report_place(scan->batches,
+							scan->converting != NULL ? scan->converting->column : NULL);
 }
 
 static pg_noinline bool
 next_batch(RowScan *scan)
 {
 	scan->next_row = 0;
-	scan->rows = batch_scan_next(scan->batches);
+	do
+	{
+		scan->rows = batch_scan_next(scan->batches);
+		if (scan->rows != NULL && scan->top != NULL)
+			top_rows_narrow(scan->top, scan->batches, scan->rows);
+	} while (scan->rows != NULL && scan->rows->count == 0);
 	for (int i = 0; scan->rows != NULL && i < scan->output_count; i++)
 		scan->outputs[i].vector = batch_scan_column(scan->batches, scan->outputs[i].index);
 	return scan->rows != NULL;

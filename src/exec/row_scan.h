@@ -5,7 +5,7 @@
 #ifndef ICE_ROW_SCAN_H
 #define ICE_ROW_SCAN_H
 
-#include "exec/batch_scan.h"
+#include "exec/top_rows.h"
 
 typedef struct RowScan RowScan;
 
@@ -14,6 +14,9 @@ typedef struct RowScan RowScan;
  * only the attribute numbers in `output` become Datums.
  */
 extern RowScan *row_scan_begin(const ScanSpec *spec, const Bitmapset *output);
+
+/* Before the first row: leaves out the rows that `top`, the spec's advisor, rules out. */
+extern void row_scan_keep_top(RowScan *scan, TopRows *top);
 
 /*
  * Stores the next row's output columns at their attribute number less one, and leaves the rest

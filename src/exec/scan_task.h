@@ -14,6 +14,10 @@ typedef struct ScanTask
 	MemoryContext context; /* holds the task; whoever takes the task deletes it */
 	ScanFile file;
 	ByteSource *source;
+	uint64 position; /* of the file in the snapshot */
+	int part;		 /* which of the file's row groups to read, as in a ReadRequest */
+	int part_count;
+	FileSummary *summary; /* if the scan has an advisor */
 
 	/* For metadata columns: */
 	int64 snapshot_id;
@@ -25,10 +29,23 @@ typedef struct TaskQueue
 {
 	MemoryContext context;
 	const ScanSpec *spec;
-	FilePlan *plan; /* NULL once it has ended */
-	List *waiting;
-	int lookahead;
 	bool needs_partition_json;
+	List *waiting;
+	int64 bytes_waiting;
+	int lookahead;
+
+	/* The plan, or NULL once it has ended, and its current file. */
+	FilePlan *plan;
+	ContentFile entry;
+	FileFacts facts;
+	FileSummary *summary;
+	int next_part;
+	int part_count;
+
+	/* The files that an advisor's goals put first. */
+	List *favorites; /* those that are still to be offered */
+	uint64 *favorite_positions;
+	int favorite_count;
 
 	/* Known from the first task on; NULL where the scan has no such deletes. */
 	DeleteStore store;

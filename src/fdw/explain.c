@@ -99,8 +99,7 @@ plan_without_reading(void *arg)
 {
 	TableScan *scan = arg;
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
-	Bitmapset *output;
-	ScanSpec spec = table_scan_bind(scan, &output);
+	ScanSpec spec = table_scan_bind(scan).spec;
 	ErrorScope scope;
 
 	scan->counters = (ScanCounters){0};
@@ -126,6 +125,7 @@ explain_pruning(const ScanCounters *counters, ExplainState *explain)
 	if (!explain->analyze)
 		return;
 	explain_count("Files Read", counters->files_read, explain);
+	explain_rare_count("Files Settled by Metadata", counters->files_settled, explain);
 	explain_rare_count("Delete Files Read", counters->delete_files_read, explain);
 	explain_count("Row Groups", counters->row_groups, explain);
 	explain_count("Row Groups Pruned", counters->row_groups_pruned, explain);
@@ -151,7 +151,7 @@ table_scan_explain(ForeignScanState *node, ExplainState *explain)
 
 	if (reads_table && scan->only_explains)
 		reading_attempt(&scan->reading, scan->context, plan_without_reading, scan);
-	explain_pushed_clauses((ForeignScan *) node->ss.ps.plan, explain);
+	explain_pushed_clauses(scan->plan, explain);
 	explain_version(&scan->reading, explain);
 	if (reads_table)
 		explain_pruning(&scan->counters, explain);

@@ -7,6 +7,7 @@
 
 #include "foreign/fdwapi.h"
 
+#include "exec/pushdown.h"
 #include "exec/row_scan.h"
 #include "fdw/at.h"
 #include "fdw/reading.h"
@@ -23,36 +24,44 @@
 enum
 {
 	PLAN_OUTPUT_COLUMNS, /* an IntList of the attributes that are used above the scan */
-	PLAN_FILTER_COLUMNS, /* likewise, of those in fdw_recheck_quals */
-	PLAN_HINT_COUNT		 /* an Integer: how many of fdw_exprs are clauses */
+	PLAN_FILTER_COLUMNS, /* likewise, of those in the clauses that are left to the scan */
+	PLAN_HINT_COUNT,	 /* an Integer: how many of fdw_exprs are clauses */
+	PLAN_IS_PARTIAL,	 /* a Boolean: parallel processes share the rows out */
+	PLAN_TOP_ROWS		 /* an IntList for top_rows.h, or NIL */
 };
+
+typedef struct SharedScan SharedScan;
 
 typedef struct TableScan
 {
 	ForeignScanState *node;
+	ForeignScan *plan;
+	Relation relation;
 	Reading reading;
-	AtScan *at; /* or NULL */
+	AtScan *at;			/* or NULL */
+	SharedScan *shared; /* while parallel workers run */
 	ScanCounters counters;
 	bool only_explains;
-	List *operands; /* the compiled operands of pushed clauses */
-	List *clauses;	/* an ExprState for each of fdw_recheck_quals */
+	List *clauses;	/* that are left to the scan */
+	List *hints;	/* that only imply a predicate */
+	List *compiled; /* of ExprState */
 
 	/* From the first row of a scan or rescan on: */
 	MemoryContext context;
+	bool has_started;
 	RowScan *rows;
 	ViewScan *view_rows;
-	List *rechecks; /* those of `clauses` that the predicate does not decide */
+	List *rechecks;
 } TableScan;
 
-/* planner.c */
-extern void planner_estimate_size(PlannerInfo *root, RelOptInfo *rel, Oid relid);
-extern void planner_add_paths(PlannerInfo *root, RelOptInfo *rel, Oid relid);
-extern ForeignScan *planner_make_plan(PlannerInfo *root, RelOptInfo *rel, Oid relid,
-									  ForeignPath *path, List *target_list, List *clauses,
-									  Plan *outer_plan);
-
-/* The attribute numbers that an expression uses of a relation; a whole row counts as all. */
-extern Bitmapset *attributes_used(Node *expression, Index relid, int attribute_count);
+/* A scan's clauses and columns for one state and one set of parameters. */
+typedef struct BoundScan
+{
+	ScanSpec spec;
+	PushdownContext pushdown;
+	List *rechecks;	   /* an ExprState for each clause that the predicate does not decide */
+	Bitmapset *output; /* the attributes that are used above the scan, or by those */
+} BoundScan;
 
 /* scan.c */
 extern void table_scan_begin(ForeignScanState *node, int flags);
@@ -60,8 +69,22 @@ extern TupleTableSlot *table_scan_next(ForeignScanState *node);
 extern void table_scan_restart(ForeignScanState *node);
 extern void table_scan_end(ForeignScanState *node);
 
-/* Binds the columns and the predicate in the current memory context, and sets scan->rechecks. */
-extern ScanSpec table_scan_bind(TableScan *scan, Bitmapset **output);
+/* scan_clauses.c.  Binding allocates in the current memory context. */
+extern BoundScan table_scan_bind(TableScan *scan);
+extern Bitmapset *planned_columns(const TableScan *scan, int member);
+
+/* Without execution, only the statement's own parameters have values, if it was given any. */
+extern bool has_unset_parameter(const TableScan *scan, Node *expression);
+
+/* parallel.c */
+extern bool parallel_is_safe(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *entry);
+extern void parallel_begin(TableScan *scan);
+extern Size parallel_estimate(ForeignScanState *node, ParallelContext *context);
+extern void parallel_initialize(ForeignScanState *node, ParallelContext *context, void *memory);
+extern void parallel_reinitialize(ForeignScanState *node, ParallelContext *context, void *memory);
+extern void parallel_attach(ForeignScanState *node, shm_toc *toc, void *memory);
+extern void parallel_shut_down(ForeignScanState *node);
+extern pg_atomic_uint64 *parallel_cursor(const TableScan *scan);
 
 /* explain.c */
 extern void table_scan_explain(ForeignScanState *node, struct ExplainState *explain);

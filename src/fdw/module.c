@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "ddl/ddl.h"
-#include "fdw/fdw.h"
+#include "fdw/planner.h"
 #include "options/settings.h"
 
 PG_MODULE_MAGIC;
@@ -37,6 +37,12 @@ iceberg_fdw_handler(PG_FUNCTION_ARGS)
 	routine->ReScanForeignScan = table_scan_restart;
 	routine->EndForeignScan = table_scan_end;
 	routine->ExplainForeignScan = table_scan_explain;
+	routine->IsForeignScanParallelSafe = parallel_is_safe;
+	routine->EstimateDSMForeignScan = parallel_estimate;
+	routine->InitializeDSMForeignScan = parallel_initialize;
+	routine->ReInitializeDSMForeignScan = parallel_reinitialize;
+	routine->InitializeWorkerForeignScan = parallel_attach;
+	routine->ShutdownForeignScan = parallel_shut_down;
 	routine->ImportForeignSchema = import_foreign_schema;
 	PG_RETURN_POINTER(routine);
 }

@@ -1,6 +1,6 @@
 /*
  * planner.c
- *		Estimates, paths and plans for a scan.
+ *		Estimates and plans for a scan.
  */
 #include "postgres.h"
 
@@ -15,49 +15,15 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-#include "exec/estimate.h"
-#include "exec/pushdown.h"
-#include "fdw/fdw.h"
+#include "exec/condition.h"
+#include "fdw/planner.h"
 #include "options/settings.h"
-
-/* Opening a file, in random page reads; and decoding a value, in operator calls. */
-#define FILE_COST_FACTOR 5.0
-#define VALUE_COST_FACTOR 0.2
 
 /* For a table that the query's user may not read, and that is therefore not looked at. */
 #define UNKNOWN_ROWS 1000
 
-/* Kept in the relation's fdw_private. */
-typedef struct RelationPlan
-{
-	PlannerInfo *root;
-	RelOptInfo *rel;
-	Oid relid;
-	Reading reading;
-	MemoryContext scratch;
-	ScanEstimate estimate;
-	Selectivity residual_selectivity; /* of the clauses that the estimate does not cover */
-} RelationPlan;
-
-Bitmapset *
-attributes_used(Node *expression, Index relid, int attribute_count)
-{
-	Bitmapset *offset = NULL;
-	Bitmapset *attributes = NULL;
-	bool whole_row;
-
-	pull_varattnos(expression, relid, &offset);
-	whole_row = bms_is_member(-FirstLowInvalidHeapAttributeNumber, offset);
-	for (int attribute = 1; attribute <= attribute_count; attribute++)
-	{
-		if (whole_row || bms_is_member(attribute - FirstLowInvalidHeapAttributeNumber, offset))
-			attributes = bms_add_member(attributes, attribute);
-	}
-	return attributes;
-}
-
 /* A clause may not run before a security barrier's own, nor use another relation's columns. */
-static Pushability
+Pushability
 clause_pushability(const RelationPlan *plan, RestrictInfo *clause)
 {
 	if (!ice_settings.enable_pushdown || plan->reading.view != VIEW_NONE ||
@@ -196,30 +162,7 @@ planner_estimate_size(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 	rel->rows = clamp_row_est(plan->estimate.rows_passing * plan->residual_selectivity);
 }
 
-void
-planner_add_paths(PlannerInfo *root, RelOptInfo *rel, Oid relid)
-{
-	const ScanEstimate *estimate = &((RelationPlan *) rel->fdw_private)->estimate;
-	int values_per_row = list_length(rel->reltarget->exprs) + list_length(rel->baserestrictinfo);
-	Cost file_cost = FILE_COST_FACTOR * random_page_cost;
-	Cost startup = file_cost + rel->baserestrictcost.startup + rel->reltarget->cost.startup;
-	Cost total = startup + estimate->files_read * file_cost +
-				 estimate->rows_read * values_per_row * VALUE_COST_FACTOR * cpu_operator_cost +
-				 estimate->rows_passing * (cpu_tuple_cost + rel->baserestrictcost.per_tuple) +
-				 rel->rows * rel->reltarget->cost.per_tuple;
-
-	add_path(rel, (Path *) create_foreignscan_path(root, rel, NULL, rel->rows,
-#if PG_VERSION_NUM >= 180000
-												   0,
-#endif
-												   startup, total, NIL, rel->lateral_relids, NULL,
-#if PG_VERSION_NUM >= 170000
-												   NIL,
-#endif
-												   NIL));
-}
-
-static List *
+List *
 attribute_list(const RelOptInfo *rel, List *expressions)
 {
 	Bitmapset *attributes = attributes_used((Node *) expressions, rel->relid, rel->max_attr);
@@ -253,8 +196,9 @@ planner_make_plan(PlannerInfo *root, RelOptInfo *rel, Oid relid, ForeignPath *pa
 		if (pushability == PUSH_PART)
 			hints = lappend(hints, copyObject(clause->clause));
 	}
-	private_data = list_make3(attribute_list(rel, list_concat_copy(rel->reltarget->exprs, local)),
-							  attribute_list(rel, pushed), makeInteger(list_length(hints)));
+	private_data = list_make5(attribute_list(rel, list_concat_copy(rel->reltarget->exprs, local)),
+							  attribute_list(rel, pushed), makeInteger(list_length(hints)),
+							  makeBoolean(path->path.parallel_aware), path->fdw_private);
 	hints = list_concat(hints, copyObject(at_arguments(root, rel)));
 	return make_foreignscan(target_list, local, rel->relid, hints, private_data, NIL, pushed,
 							outer_plan);

@@ -45,3 +45,10 @@ reading_attempt(Reading *reading, MemoryContext context, void (*work)(void *arg)
 	reading_resolve(reading);
 	work(arg);
 }
+
+void
+reading_catch_up(Reading *reading)
+{
+	if (resolve_has_moved_on(reading->version.state))
+		reading_resolve(reading);
+}

@@ -24,6 +24,9 @@ extern void reading_open(Reading *reading, Oid relid, Oid user, Snapshot stateme
 /* Sets the version. */
 extern void reading_resolve(Reading *reading);
 
+/* Resolves again if another scan of the statement has moved it on to a newer state. */
+extern void reading_catch_up(Reading *reading);
+
 /*
  * Calls `work`, which must hand out no row and hold nothing but memory of `context`.  If that
  * fails for a missing file and the statement can move on to a newer state, resets the context,

@@ -112,11 +112,13 @@ file_reader_start(FileReader *reader, const ReadRequest *request)
 
 	call_enter(&call, reader, reader->context, NULL);
 	reader->request = *request;
+	if (request->predicate == NULL)
+		reader->request.predicate = predicate_constant(true);
 	reader->projections = projection_build(&reader->format->schema, &reader->request);
 	reader->stored = palloc0(sizeof(Vector *) * reader->format->schema.child_count);
 	reader->columns = palloc0(sizeof(Vector *) * request->column_count);
 	reader->filter.reader = reader;
-	reader->ops->start(reader->format, filters ? &reader->filter : NULL);
+	reader->ops->start(reader->format, filters || request->part_count > 1 ? &reader->filter : NULL);
 	call_leave(&call);
 }
 
@@ -216,6 +218,15 @@ group_stats(const Predicate *leaf, void *arg, FieldStats *stats)
 		}
 		return;
 	}
+}
+
+bool
+group_filter_owns(const GroupFilter *filter, int64 index)
+{
+	const FileReader *reader = filter != NULL ? filter->reader : NULL;
+
+	return reader == NULL || reader->request.part_count <= 1 ||
+		   index * reader->request.part_count / reader->format->group_count == reader->request.part;
 }
 
 bool

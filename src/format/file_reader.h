@@ -51,6 +51,10 @@ typedef struct ReadRequest
 
 	/* Groups of rows that cannot pass are skipped, but no row is filtered.  May be NULL. */
 	const Predicate *predicate;
+
+	/* If `part_count` is above 1, only this run of the file's row groups or stripes is read. */
+	int part;
+	int part_count;
 } ReadRequest;
 
 typedef struct FileReader FileReader;

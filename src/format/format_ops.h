@@ -66,6 +66,9 @@ typedef void (*GroupStatsLookup)(const FileField *field, void *group, FieldStats
 /* Decides whether a group of rows is worth reading. */
 typedef struct GroupFilter GroupFilter;
 
+/* False for a group, counted from 0, that another reader takes.  That is no pruning. */
+extern bool group_filter_owns(const GroupFilter *filter, int64 index);
+
 extern bool group_filter_might_match(const GroupFilter *filter, GroupStatsLookup lookup,
 									 void *group);
 

@@ -66,6 +66,16 @@ define_scan_settings(void)
 	DefineCustomBoolVariable(
 		"iceberg_fdw.enable_pushdown", "Enables the use of filters inside Iceberg scans.", NULL,
 		&ice_settings.enable_pushdown, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"iceberg_fdw.enable_top_rows", "Enables skipping files and rows for ORDER BY with LIMIT.",
+		NULL, &ice_settings.enable_top_rows, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"iceberg_fdw.enable_aggregate_pushdown", "Enables aggregation inside Iceberg scans.", NULL,
+		&ice_settings.enable_aggregate_pushdown, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomBoolVariable("iceberg_fdw.enable_metadata_aggregates",
+							 "Enables the use of manifests for count, min and max.", NULL,
+							 &ice_settings.enable_metadata_aggregates, true, PGC_USERSET,
+							 GUC_EXPLAIN, NULL, NULL, NULL);
 	DefineCustomIntVariable("iceberg_fdw.max_delete_memory",
 							"Sets the most memory that one scan uses for delete files.", NULL,
 							&ice_settings.max_delete_memory, 1024 * 1024, 64, MAX_KILOBYTES,

@@ -19,6 +19,9 @@ typedef struct Settings
 	int max_delete_memory;	   /* kB, for one scan's deletes */
 	int refresh_log_retention; /* s; 0 keeps events in shared memory only */
 	int scan_log_retention;
+	bool enable_top_rows;
+	bool enable_aggregate_pushdown;
+	bool enable_metadata_aggregates;
 } Settings;
 
 extern Settings ice_settings;

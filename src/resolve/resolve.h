@@ -96,6 +96,12 @@ extern const TableState *resolve_refresh(const IceTable *table);
 /* Forgets what is cached of some tables (IceTable *), and returns how many had entries. */
 extern int resolve_flush(const List *tables);
 
+/* Writes what a parallel worker needs to aligned memory, unless that is NULL; returns its size. */
+extern size_t version_export(const TableVersion *version, uint8 *into);
+
+/* The inverse, in the current memory context.  The result points into `exported`. */
+extern TableVersion version_import(const IceTable *table, Bytes exported);
+
 /* Called once, when the library is loaded. */
 extern void resolve_install_hooks(void);
 

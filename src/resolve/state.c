@@ -245,6 +245,7 @@ state_load(const IceTable *table, StateDemand demand)
 	IoCounters before = io_counters;
 	Loader loader = {.demand = demand, .start = start};
 	TableState *state;
+	size_t identity_length;
 
 	if (IsParallelWorker())
 		ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
@@ -259,6 +260,7 @@ state_load(const IceTable *table, StateDemand demand)
 	loader_run_noted(&loader);
 
 	loader.held->pointer_version = loader.pointer->version;
+	loader.held->packed_pointer = pointer_pack(loader.pointer, &identity_length);
 	state = &loader.held->state;
 	state->metadata_location = loader.pointer->metadata_location;
 	state->metadata = table_metadata_of(cache_pin_bytes(loader.held->pin));
@@ -295,6 +297,60 @@ state_borrow(const IceTable *table, HeldState *origin)
 	origin->in_use = origin->was_read = true;
 	state_reference(origin);
 	return held;
+}
+
+/* Followed by the metadata's blob, and then the pointer. */
+typedef struct ExportedVersion
+{
+	int64 snapshot_id;
+	size_t metadata_length;
+	bool is_time_travel;
+} ExportedVersion;
+
+size_t
+version_export(const TableVersion *version, uint8 *into)
+{
+	const HeldState *held = held_state_of(version->state);
+	Bytes metadata;
+
+	while (held->origin != NULL)
+		held = held->origin;
+	metadata = cache_pin_bytes(held->pin);
+	if (into != NULL)
+	{
+		*(ExportedVersion *) into =
+			(ExportedVersion){version->snapshot != NULL ? version->snapshot->id : ICE_NO_SNAPSHOT,
+							  metadata.length, version->chosen_by != NULL};
+		into += sizeof(ExportedVersion);
+		memcpy(into, metadata.data, metadata.length);
+		memcpy(into + metadata.length, held->packed_pointer.data, held->packed_pointer.length);
+	}
+	return sizeof(ExportedVersion) + metadata.length + held->packed_pointer.length;
+}
+
+TableVersion
+version_import(const IceTable *table, Bytes exported)
+{
+	ByteReader reader = byte_reader(exported, "exported version");
+	const ExportedVersion *header =
+		(const ExportedVersion *) byte_reader_take(&reader, sizeof(ExportedVersion)).data;
+	HeldState *held = palloc0(sizeof(HeldState));
+	TableState *state = &held->state;
+	const TablePointer *pointer;
+
+	state_configure_cache();
+	state->metadata = table_metadata_of(byte_reader_take(&reader, header->metadata_length));
+	pointer = pointer_unpack(byte_reader_take(&reader, byte_reader_left(&reader)));
+	state->metadata_location = pointer->metadata_location;
+	state->storage =
+		catalog_table_storage(catalog_open(table->server, table->mapping), table->options, pointer);
+	held->context = CurrentMemoryContext;
+	held->relid = table->relid;
+	held->name = table->name;
+	held->key = table_key(table);
+	held->pointer_version = pointer->version;
+	return (TableVersion){state, table_metadata_snapshot(state->metadata, header->snapshot_id),
+						  header->is_time_travel ? "leader" : NULL};
 }
 
 void

@@ -17,6 +17,7 @@ typedef struct HeldState
 	const char *name;
 	CacheKey key;
 	const char *pointer_version;
+	Bytes packed_pointer;
 	CacheTime sent;			  /* when its pointer was requested */
 	struct HeldState *origin; /* whose metadata and storage it borrows, or NULL */
 	CachePin *pin;			  /* of the metadata, unless that is borrowed */

@@ -71,15 +71,15 @@ partition_stats(const Predicate *leaf, void *arg, FieldStats *stats)
 		*stats = field_stats_of_value(leaf->type, value);
 }
 
-static bool
-is_mapped(const NameMapping *mapping, int32 id)
+bool
+field_is_hidden(const NameMapping *mapping, int32 id)
 {
-	for (int i = 0; i < mapping->child_count; i++)
+	for (int i = 0; mapping != NULL && i < mapping->child_count; i++)
 	{
 		if (mapping->children[i].id == id && mapping->children[i].name_count > 0)
-			return true;
+			return false;
 	}
-	return false;
+	return mapping != NULL;
 }
 
 static void
@@ -89,9 +89,7 @@ metrics_stats(const Predicate *leaf, void *arg, FieldStats *stats)
 
 	content_file_stats(&subject->file, leaf->field_id, leaf->type, stats);
 
-	/* A file without ids may have been measured with a column that the mapping now hides. */
-	if (leaf->op == PRED_IS_NULL && subject->mapping != NULL &&
-		!is_mapped(subject->mapping, leaf->field_id))
+	if (leaf->op == PRED_IS_NULL && field_is_hidden(subject->mapping, leaf->field_id))
 		stats->no_nulls = false;
 }
 

@@ -14,6 +14,12 @@ extern bool manifest_might_match(const ManifestFile *listed, const IcePartitionS
 								 const Predicate *projected);
 
 /*
+ * Whether the table has a name mapping that lacks the field.  A file without ids then reads as
+ * NULL there, though its metrics may have been taken from a column of that name.
+ */
+extern bool field_is_hidden(const NameMapping *mapping, int32 id);
+
+/*
  * These judge all of a manifest's files together: by their partitions, and data files by their
  * counts and bounds.  `candidates` has a flag for each file, which they clear if no row of it can
  * pass.  They return how many they cleared.  `mapping` is the table's name mapping, or NULL.

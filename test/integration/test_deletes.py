@@ -63,6 +63,17 @@ def test_count_ignores_deletes_that_dangle_or_repeat(db, table):
     assert db.value("SELECT count(*) FROM t") == 8
 
 
+def test_paths_match_exactly_unless_the_manifest_gives_no_scheme(db, table):
+    bare, qualified = table.data(rows([0, 1])), table.data(rows([2, 3]))
+    as_named = [
+        (f | {"file_path": "hdfs://name-node" + f["file_path"]}, [0]) for f in (bare, qualified)
+    ]
+    table.commit(bare, qualified | {"file_path": "file://" + qualified["file_path"]})
+    table.commit(table.position_deletes(*as_named))
+    table.attach(db)
+    assert ids(db) == [1, 2, 3]
+
+
 def test_sequence_rules_differ_between_positions_and_keys(db, table):
     data = table.data(rows([1, 2, 3]))
     later = table.data(rows([4, 5]))

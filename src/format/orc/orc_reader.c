@@ -183,6 +183,8 @@ advance_stripe(OrcReader *reader)
 	reader->stripe_rows = reader->file.stripes[index].row_count;
 	reader->next_stripe_position += reader->stripe_rows;
 	reader->batch_start = 0;
+	if (!group_filter_owns(reader->filter, index))
+		reader->stripe_rows = 0;
 	if (reader->stripe_rows > 0 && !open_stripe(reader, index))
 	{
 		reader->base.groups_pruned++;

@@ -160,8 +160,11 @@ next_group(ParquetReader *reader)
 		GroupInFile place = {&reader->footer, group};
 
 		CHECK_FOR_INTERRUPTS();
-		if (group->row_count == 0)
+		if (group->row_count == 0 || !group_filter_owns(reader->filter, reader->next_group - 1))
+		{
+			reader->next_row += group->row_count;
 			continue;
+		}
 		if (reader->filter == NULL ||
 			group_filter_might_match(reader->filter, statistics_lookup, &place))
 		{
