@@ -10,7 +10,7 @@ REGRESS = $(sort $(basename $(notdir $(wildcard expected/*.out))))
 
 # Only the entry points are exported, so that no name of ours meets one of the server's.
 PG_CPPFLAGS = -Isrc '-DPGDLLEXPORT=__attribute__((visibility("default")))'
-PG_CFLAGS = -fvisibility=hidden -Wextra -Wno-unused-parameter -Wno-sign-compare \
+PG_CFLAGS = -fvisibility=hidden -ftree-vectorize -Wextra -Wno-unused-parameter -Wno-sign-compare \
 	-Wno-missing-field-initializers -MMD -MP $(if $(WERROR),-Werror)
 
 # json-c comes before avro-c: avro-c's own JSON library exports the same names.

@@ -117,3 +117,23 @@ selection_fill(Selection *selection, int count)
 	for (int row = 0; row < count; row++)
 		selection->rows[row] = (uint16) row;
 }
+
+void
+selection_keep_by_nullness(Selection *rows, const Vector *vector, bool keep_nulls)
+{
+	int kept = 0;
+
+	if (vector->nulls == NULL)
+		kept = keep_nulls ? 0 : rows->count;
+	else
+	{
+		for (int i = 0; i < rows->count; i++)
+		{
+			uint16 row = rows->rows[i];
+
+			rows->rows[kept] = row;
+			kept += vector->nulls[row] == keep_nulls;
+		}
+	}
+	rows->count = kept;
+}

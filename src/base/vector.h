@@ -89,4 +89,7 @@ extern IceValue vector_value(const Vector *vector, int row);
 
 extern void selection_fill(Selection *selection, int count);
 
+/* Keeps the rows that are NULL, or else those that are not. */
+extern void selection_keep_by_nullness(Selection *rows, const Vector *vector, bool keep_nulls);
+
 #endif

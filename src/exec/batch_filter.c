@@ -105,26 +105,6 @@ batch_filter_create(const Predicate *predicate, const IceField *const *fields, i
 	return filter;
 }
 
-static void
-keep_by_nullness(const Vector *vector, bool keep_nulls, Selection *rows)
-{
-	int kept = 0;
-
-	if (vector->nulls == NULL)
-		kept = keep_nulls ? 0 : rows->count;
-	else
-	{
-		for (int i = 0; i < rows->count; i++)
-		{
-			uint16 row = rows->rows[i];
-
-			rows->rows[kept] = row;
-			kept += vector->nulls[row] == keep_nulls;
-		}
-	}
-	rows->count = kept;
-}
-
 /* Inlined with constant flags, which gives a tight loop for each kind of vector. */
 static pg_attribute_always_inline void
 keep_in_range_loop(const BatchFilter *filter, const Vector *vector, Selection *rows, bool is_wide,
@@ -223,7 +203,7 @@ apply_leaf(BatchFilter *filter, FileReader *reader, Selection *rows)
 	const Vector *vector = file_reader_column(reader, filter->column, rows);
 	PredicateOp op = filter->predicate->op;
 
-	keep_by_nullness(vector, op == PRED_IS_NULL, rows);
+	selection_keep_by_nullness(rows, vector, op == PRED_IS_NULL);
 	if (op == PRED_IS_NULL || op == PRED_NOT_NULL)
 		return;
 	if (filter->is_range)
@@ -234,13 +214,13 @@ apply_leaf(BatchFilter *filter, FileReader *reader, Selection *rows)
 		keep_by_value(filter, vector, rows);
 }
 
-static void
-decode_columns(const BatchFilter *filter, FileReader *reader, const Selection *rows)
+void
+batch_filter_decode(const BatchFilter *filter, FileReader *reader, const Selection *rows)
 {
 	if (filter->column >= 0)
 		file_reader_column(reader, filter->column, rows);
 	for (int i = 0; i < filter->child_count; i++)
-		decode_columns(filter->children[i], reader, rows);
+		batch_filter_decode(filter->children[i], reader, rows);
 }
 
 /* Keeps the rows whose flag is `wanted`. */
@@ -266,7 +246,7 @@ apply_or(BatchFilter *filter, FileReader *reader, Selection *rows)
 	Selection rest;
 
 	/* A column is decoded once per batch, so it must not be for one branch's rows only. */
-	decode_columns(filter, reader, rows);
+	batch_filter_decode(filter, reader, rows);
 	for (int i = 0; i < filter->child_count; i++)
 	{
 		keep_by_flag(rows, passed, false, &rest);

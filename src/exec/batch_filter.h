@@ -17,4 +17,8 @@ extern BatchFilter *batch_filter_create(const Predicate *predicate, const IceFie
 /* Removes the rows that do not pass.  Each column is decoded only for the rows that are left. */
 extern void batch_filter_apply(BatchFilter *filter, FileReader *reader, Selection *rows);
 
+/* Decodes all its columns for these rows, which others may need after it has narrowed a copy. */
+extern void batch_filter_decode(const BatchFilter *filter, FileReader *reader,
+								const Selection *rows);
+
 #endif

@@ -6,7 +6,6 @@
 
 #include "utils/memutils.h"
 
-#include "exec/batch_filter.h"
 #include "exec/scan_task.h"
 
 struct BatchScan
@@ -31,6 +30,7 @@ struct BatchScan
 
 	RowSpan span;
 	Selection rows;
+	const Vector **vectors; /* of the columns that have been asked for, else NULL */
 };
 
 BatchScan *
@@ -44,6 +44,7 @@ batch_scan_begin(const ScanSpec *spec)
 	scan->batch_context =
 		AllocSetContextCreate(scan->context, "iceberg_fdw batch", ALLOCSET_DEFAULT_SIZES);
 	scan->fields = palloc(sizeof(IceField *) * columns->count);
+	scan->vectors = palloc0(sizeof(Vector *) * columns->count);
 	scan->field_of_column = palloc(sizeof(int) * columns->count);
 	for (int i = 0; i < columns->count; i++)
 	{
@@ -156,6 +157,7 @@ batch_scan_next(BatchScan *scan)
 	IoCounters before = io_counters;
 
 	MemoryContextReset(scan->batch_context);
+	memset(scan->vectors, 0, sizeof(Vector *) * scan->spec.columns->count);
 	scan->rows.count = 0;
 	while (scan->rows.count == 0 && advance(scan))
 		select_rows(scan);
@@ -222,6 +224,8 @@ batch_scan_column(BatchScan *scan, int index)
 	IoCounters before = io_counters;
 	const Vector *vector = NULL;
 
+	if (scan->vectors[index] != NULL)
+		return scan->vectors[index];
 	if (scan->field_of_column[index] >= 0)
 		vector = file_reader_column(scan->reader, scan->field_of_column[index], &scan->rows);
 	if (column->metadata != METADATA_COLUMN_NONE)
@@ -232,7 +236,24 @@ batch_scan_column(BatchScan *scan, int index)
 		MemoryContextSwitchTo(caller);
 	}
 	io_counters_charge(&scan->spec.counters->io, &before);
+	scan->vectors[index] = vector;
 	return vector;
+}
+
+BatchFilter *
+batch_scan_compile_filter(const BatchScan *scan, const Predicate *predicate)
+{
+	return batch_filter_create(predicate, scan->fields, scan->field_count);
+}
+
+void
+batch_scan_apply_filter(BatchScan *scan, BatchFilter *filter, Selection *rows)
+{
+	IoCounters before = io_counters;
+
+	batch_filter_decode(filter, scan->reader, &scan->rows);
+	batch_filter_apply(filter, scan->reader, rows);
+	io_counters_charge(&scan->spec.counters->io, &before);
 }
 
 void

@@ -7,6 +7,7 @@
 
 #include "port/atomics.h"
 
+#include "exec/batch_filter.h"
 #include "exec/file_plan.h"
 #include "exec/file_summary.h"
 #include "exec/scan_columns.h"
@@ -48,6 +49,10 @@ extern Selection *batch_scan_next(BatchScan *scan);
 
 /* Those rows' values of spec->columns->columns[index], valid until the next batch. */
 extern const Vector *batch_scan_column(BatchScan *scan, int index);
+
+/* A further filter on the scan's columns, for narrowing a copy of the current batch's rows. */
+extern BatchFilter *batch_scan_compile_filter(const BatchScan *scan, const Predicate *predicate);
+extern void batch_scan_apply_filter(BatchScan *scan, BatchFilter *filter, Selection *rows);
 
 /* For an error context callback: names the table, and a column (may be NULL) with its file. */
 extern void batch_scan_report_place(const BatchScan *scan, const ScanColumn *column);

@@ -12,6 +12,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 #include "utils/ruleutils.h"
 
 #include "fdw/fdw.h"
@@ -68,16 +69,20 @@ number_parameters(Node *expression, void *unused)
 }
 
 static void
-explain_pushed_clauses(ForeignScan *plan, ExplainState *explain)
+explain_pushed_clauses(const TableScan *scan, ExplainState *explain)
 {
 	bool qualified = explain->verbose || list_length(explain->rtable) > 1;
 	Node *clauses;
 	List *context;
 
-	if (plan->fdw_recheck_quals == NIL)
+	if (scan->clauses == NIL)
 		return;
-	clauses = number_parameters((Node *) make_ands_explicit(plan->fdw_recheck_quals), NULL);
-	context = set_deparse_context_plan(explain->deparse_cxt, &plan->scan.plan, NIL);
+	clauses = number_parameters((Node *) make_ands_explicit(scan->clauses), NULL);
+	if (table_scan_aggregates(scan))
+		context = deparse_context_for(RelationGetRelationName(scan->relation),
+									  RelationGetRelid(scan->relation));
+	else
+		context = set_deparse_context_plan(explain->deparse_cxt, &scan->plan->scan.plan, NIL);
 	ExplainPropertyText("Iceberg Filter", deparse_expression(clauses, context, qualified, false),
 						explain);
 }
@@ -151,7 +156,9 @@ table_scan_explain(ForeignScanState *node, ExplainState *explain)
 
 	if (reads_table && scan->only_explains)
 		reading_attempt(&scan->reading, scan->context, plan_without_reading, scan);
-	explain_pushed_clauses(scan->plan, explain);
+	if (table_scan_aggregates(scan))
+		ExplainPropertyText("Aggregates", scan->reading.table->name, explain);
+	explain_pushed_clauses(scan, explain);
 	explain_version(&scan->reading, explain);
 	if (reads_table)
 		explain_pruning(&scan->counters, explain);

@@ -7,7 +7,7 @@
 
 #include "foreign/fdwapi.h"
 
-#include "exec/pushdown.h"
+#include "exec/aggregate/aggregation.h"
 #include "exec/row_scan.h"
 #include "fdw/at.h"
 #include "fdw/reading.h"
@@ -27,7 +27,12 @@ enum
 	PLAN_FILTER_COLUMNS, /* likewise, of those in the clauses that are left to the scan */
 	PLAN_HINT_COUNT,	 /* an Integer: how many of fdw_exprs are clauses */
 	PLAN_IS_PARTIAL,	 /* a Boolean: parallel processes share the rows out */
-	PLAN_TOP_ROWS		 /* an IntList for top_rows.h, or NIL */
+	PLAN_TOP_ROWS,		 /* an IntList for top_rows.h, or NIL */
+
+	/* Only for an aggregation, whose scanrelid is 0: */
+	PLAN_CLAUSES,	 /* all of them; those in fdw_exprs are then not to be used */
+	PLAN_GROUP_KEYS, /* an IntList for group_keys.h */
+	PLAN_IS_TOTAL	 /* a Boolean: there is no GROUP BY */
 };
 
 typedef struct SharedScan SharedScan;
@@ -50,6 +55,7 @@ typedef struct TableScan
 	MemoryContext context;
 	bool has_started;
 	RowScan *rows;
+	Aggregation *groups;
 	ViewScan *view_rows;
 	List *rechecks;
 } TableScan;
@@ -62,6 +68,12 @@ typedef struct BoundScan
 	List *rechecks;	   /* an ExprState for each clause that the predicate does not decide */
 	Bitmapset *output; /* the attributes that are used above the scan, or by those */
 } BoundScan;
+
+static inline bool
+table_scan_aggregates(const TableScan *scan)
+{
+	return scan->plan->scan.scanrelid == 0;
+}
 
 /* scan.c */
 extern void table_scan_begin(ForeignScanState *node, int flags);

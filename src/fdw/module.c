@@ -31,6 +31,7 @@ iceberg_fdw_handler(PG_FUNCTION_ARGS)
 
 	routine->GetForeignRelSize = planner_estimate_size;
 	routine->GetForeignPaths = planner_add_paths;
+	routine->GetForeignUpperPaths = aggregate_add_paths;
 	routine->GetForeignPlan = planner_make_plan;
 	routine->BeginForeignScan = table_scan_begin;
 	routine->IterateForeignScan = table_scan_next;

@@ -184,6 +184,8 @@ planner_make_plan(PlannerInfo *root, RelOptInfo *rel, Oid relid, ForeignPath *pa
 	List *private_data;
 	ListCell *cell;
 
+	if (IS_UPPER_REL(rel))
+		return aggregate_make_plan(root, path, target_list);
 	foreach (cell, clauses)
 	{
 		RestrictInfo *clause = lfirst_node(RestrictInfo, cell);

@@ -30,6 +30,11 @@ extern Pushability clause_pushability(const RelationPlan *plan, RestrictInfo *cl
 /* The attribute numbers that some expressions use of the relation, as an IntList. */
 extern List *attribute_list(const RelOptInfo *rel, List *expressions);
 
+/* aggregate_plan.c */
+extern void aggregate_add_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
+								RelOptInfo *output, void *extra);
+extern ForeignScan *aggregate_make_plan(PlannerInfo *root, ForeignPath *path, List *target_list);
+
 /* paths.c */
 extern void planner_add_paths(PlannerInfo *root, RelOptInfo *rel, Oid relid);
 

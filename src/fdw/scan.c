@@ -21,6 +21,16 @@ typedef struct FirstFetch
 	bool found;
 } FirstFetch;
 
+static Index
+scanned_relation(const ForeignScan *plan)
+{
+#if PG_VERSION_NUM >= 160000
+	return bms_singleton_member(plan->fs_base_relids);
+#else
+	return bms_singleton_member(plan->fs_relids);
+#endif
+}
+
 /* The user whose mapping applies: as in postgres_fdw, a view's owner. */
 static Oid
 scan_user(const TableScan *scan, Index relation)
@@ -52,15 +62,20 @@ table_scan_begin(ForeignScanState *node, int flags)
 	TableScan *scan = node->fdw_state = palloc0(sizeof(TableScan));
 	ForeignScan *plan = scan->plan = (ForeignScan *) node->ss.ps.plan;
 	int hint_count = intVal(list_nth(plan->fdw_private, PLAN_HINT_COUNT));
-	Index relation = plan->scan.scanrelid;
+	Index relation = scanned_relation(plan);
 
 	scan->node = node;
 	scan->relation = ExecOpenScanRelation(node->ss.ps.state, relation, flags);
 	scan->only_explains = (flags & EXEC_FLAG_EXPLAIN_ONLY) != 0;
 	scan->context =
 		AllocSetContextCreate(CurrentMemoryContext, "iceberg_fdw scan", ALLOCSET_DEFAULT_SIZES);
-	scan->clauses = plan->fdw_recheck_quals;
-	scan->hints = list_truncate(list_copy(plan->fdw_exprs), hint_count);
+	if (table_scan_aggregates(scan))
+		scan->clauses = list_nth(plan->fdw_private, PLAN_CLAUSES);
+	else
+	{
+		scan->clauses = plan->fdw_recheck_quals;
+		scan->hints = list_truncate(list_copy(plan->fdw_exprs), hint_count);
+	}
 	reading_open(&scan->reading, RelationGetRelid(scan->relation), scan_user(scan, relation),
 				 node->ss.ps.state->es_snapshot);
 	parallel_begin(scan);
@@ -83,6 +98,8 @@ fetch_row(TableScan *scan)
 	memset(slot->tts_isnull, true, slot->tts_tupleDescriptor->natts);
 	if (scan->rows != NULL)
 		return row_scan_next(scan->rows, slot->tts_values, slot->tts_isnull);
+	if (scan->groups != NULL)
+		return aggregation_next(scan->groups, slot->tts_values, slot->tts_isnull);
 	before = io_counters;
 	found = view_scan_next(scan->view_rows, slot->tts_values, slot->tts_isnull);
 	io_counters_charge(&scan->counters.io, &before);
@@ -104,6 +121,23 @@ start_rows(TableScan *scan)
 }
 
 static void
+start_groups(TableScan *scan)
+{
+	const List *private_data = scan->plan->fdw_private;
+	BoundScan bound = table_scan_bind(scan);
+	AggregationSpec spec = {.scan = bound.spec,
+							.pushdown = bound.pushdown,
+							.context = scan->node->ss.ps.ps_ExprContext,
+							.table = RelationGetDescr(scan->relation),
+							.rechecks = bound.rechecks,
+							.keys = list_nth(private_data, PLAN_GROUP_KEYS),
+							.is_total = boolVal(list_nth(private_data, PLAN_IS_TOTAL)),
+							.outputs = scan->plan->fdw_scan_tlist};
+
+	scan->groups = aggregation_begin(&spec);
+}
+
+static void
 start_and_fetch(void *arg)
 {
 	FirstFetch *first = arg;
@@ -114,6 +148,8 @@ start_and_fetch(void *arg)
 		scan->view_rows = view_scan_begin(scan->reading.view, &scan->reading.version,
 										  RelationGetDescr(scan->relation),
 										  planned_columns(scan, PLAN_OUTPUT_COLUMNS));
+	else if (table_scan_aggregates(scan))
+		start_groups(scan);
 	else
 		start_rows(scan);
 	MemoryContextSwitchTo(caller);
@@ -184,6 +220,7 @@ table_scan_restart(ForeignScanState *node)
 	ExecClearTuple(node->ss.ss_ScanTupleSlot);
 	scan->has_started = false;
 	scan->rows = NULL;
+	scan->groups = NULL;
 	scan->view_rows = NULL;
 	scan->rechecks = NIL;
 	MemoryContextReset(scan->context);
