@@ -7,9 +7,10 @@ from pathlib import Path
 
 import psycopg
 
-from bench import delete_tables
-from bench.engines import Engines, cached_data
-from bench.measure import PeakMemory, Query, check_answer, print_table, print_timings, time_queries
+from bench import delete_tables, report
+from bench.engines import Engines
+from bench.measure import PeakMemory, Run, check_answer, time_queries, timed
+from bench.tables import cached_data
 from support import spark
 from support.database import Report, Row
 
@@ -35,13 +36,20 @@ def overhead(engines: Engines) -> None:
     answers = spark_tables(engines, "one_percent", rows)
     session = engines.session(ttl="1h")
 
-    def query(table: str) -> Query:
-        return lambda _: session.query(delete_tables.SUMS.format(table=table))
+    def query(table: str, _: int) -> Run:
+        run = timed(lambda: session.query(delete_tables.SUMS.format(table=table)))
+        check_answer(table, run.rows[0], answers[table])
+        return run
 
-    timings = time_queries({label: query(table) for table, label in LABELS.items()}, engines.runs)
-    for table, label in LABELS.items():
-        check_answer(label, timings[label].answers, [[answers[table]]] * engines.runs)
-    print_timings(f"A sum over three columns of {rows:,} rows, 1% of them deleted", timings)
+    timings = time_queries({LABELS[table]: partial(query, table) for table in LABELS}, engines.runs)
+    clean = timings[LABELS["clean"]]
+    lines = [
+        [label, report.cell(timing), report.ratio_cell(report.ratio(timing, clean))]
+        for label, timing in timings.items()
+    ]
+    title = f"A sum over three columns of {rows:,} rows, 1% of them deleted"
+    report.print_table(title, ["", "ms", "Ratio to no deletes"], lines)
+    report.note_errors("deletes", timings)
 
 
 def equality_memory(engines: Engines) -> None:
@@ -58,7 +66,7 @@ def equality_memory(engines: Engines) -> None:
             refusal = Report.of(error.diag)
     seconds = f"{time.perf_counter() - start:.2f}"
     limit = session.value("SHOW iceberg_fdw.max_delete_memory")
-    print_table(
+    report.print_table(
         f"A new backend's own memory with {keys:,} bigint keys in equality deletes",
         ["outcome", "max_delete_memory", "peak MB", "seconds"],
         [["refused" if refusal else "right rows", limit, f"{peak.megabytes:.0f}", seconds]],

@@ -1,56 +1,178 @@
-"""The engines under test, each limited to the same number of cores."""
+"""The engines under test behind one interface, each held to the same cores."""
 
-import functools
-import importlib.metadata
-import importlib.resources
+import abc
+import contextlib
+import itertools
+import multiprocessing
 import os
-import re
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
+import psycopg
 
-import toolbox
-from support.database import Database, Session
+from bench import peers
+from bench.measure import Run, TimedOut, timed
+from bench.peers import Setup
+from bench.report import HEAP, OURS
+from bench.store import CATALOG, KEY, REGION, Store
+from bench.tables import DATA, NAMESPACE, Table
+from support.database import Database, Row, Session
 
-# Iceberg's metadata holds absolute paths, and the server may be unable to read our home folder.
-DATA = Path(f"/var/tmp/iceberg_fdw-bench-{os.getuid()}")
+ICEBERG_READERS = (OURS, *peers.PEERS)
+ALL_CPUS = tuple(sorted(os.sched_getaffinity(0)))
+
+_numbers = itertools.count(1)
 
 
-def cached_data(name: str, key: str, write: Callable[[Path], None]) -> Path:
-    """A folder of generated data that outlives the run, and that every engine can read."""
-    DATA.mkdir(exist_ok=True)
-    if DATA.lstat().st_uid != os.getuid():
-        sys.exit(f"{DATA} belongs to another user")
-    return toolbox.cached(name, key, write, DATA)
+class Engine(abc.ABC):
+    """Starts and attaches its tables at its first call, so that a failure is that call's."""
+
+    def __init__(self, setup: Setup, store: Store, tables: Sequence[Table]) -> None:
+        self.setup = setup
+        self.store = store
+        self.attaching: list[Run] = []
+        self._unattached = list(tables)
+
+    @abc.abstractmethod
+    def _call(self, method: str, *arguments: Any) -> Run: ...
+
+    @abc.abstractmethod
+    def close(self) -> None: ...
+
+    def _counted(self, method: str, *arguments: Any) -> Run:
+        before = self.store.requests() if self.setup.is_remote else 0
+        run = self._call(method, *arguments)
+        run.requests = self.store.requests() - before if self.setup.is_remote else 0
+        return run
+
+    def attach(self) -> None:
+        while self._unattached:
+            self.attaching.append(self._counted("attach", self._unattached[0]))
+            del self._unattached[0]
+
+    def call(self, method: str, *arguments: Any) -> Run:
+        """One of the methods in bench/peers.py."""
+        self.attach()
+        return self._counted(method, *arguments)
+
+
+class Peer(Engine):
+    """Is timed inside its own process, where a crash or a hang harms no other engine."""
+
+    def __init__(self, name: str, setup: Setup, store: Store, tables: Sequence[Table]) -> None:
+        super().__init__(setup, store, tables)
+        self._name = name
+        self._tables = tables
+        self._process: Any = None
+
+    def _call(self, method: str, *arguments: Any) -> Run:
+        if self._process is None:
+            context = multiprocessing.get_context("spawn")
+            self._pipe, theirs = context.Pipe()
+            given = (self._name, self.setup, theirs)
+            self._process = context.Process(target=peers.serve, args=given, daemon=True)
+            self._process.start()
+            theirs.close()
+        self._pipe.send((method, arguments))
+        if not self._pipe.poll(self.setup.timeout):
+            self.close()
+            raise TimedOut(self.setup.timeout)
+        try:
+            reply = self._pipe.recv()
+        except EOFError:
+            self.close()
+            reply = "its process ended"
+        if not isinstance(reply, Run):
+            raise RuntimeError(reply)
+        return reply
+
+    def close(self) -> None:
+        if self._process is not None:
+            self._process.kill()
+            self._process.join()
+        self._process, self._unattached = None, list(self._tables)
+
+
+class Backend(Engine):
+    """A new connection to PostgreSQL. As it is, it reads the heap tables."""
+
+    def __init__(self, conninfo: str, setup: Setup, store: Store, tables: Sequence[Table]) -> None:
+        super().__init__(setup, store, tables)
+        self.session = Session(conninfo)
+        self.session.execute(
+            f"SET max_parallel_workers_per_gather = {len(setup.cpus) - 1};"
+            f" SET statement_timeout = {round(setup.timeout * 1000)}"
+        )
+
+    def _attach(self, table: Table) -> list[Row]:
+        self._query("CREATE EXTENSION IF NOT EXISTS pg_prewarm")
+        return self._query(f"SELECT pg_prewarm('{table.name}'), pg_prewarm('{table.name}_pkey')")
+
+    def _query(self, sql: str) -> list[Row]:
+        cursor = self.session.execute(sql)
+        return cursor.fetchall() if cursor.description else []
+
+    def _select(self, table: str, columns: Sequence[str], condition: str) -> list[Row]:
+        return self._query(peers.select_statement(table, columns, condition))
+
+    def _call(self, method: str, *arguments: Any) -> Run:
+        try:
+            return timed(partial(getattr(self, f"_{method}"), *arguments))
+        except psycopg.errors.QueryCanceled as error:
+            raise TimedOut(self.setup.timeout) from error
+
+    def close(self) -> None:
+        self.session.close()
+
+
+class ForeignBackend(Backend):
+    """Has a schema, a foreign server and keys of its own, so nothing is cached for it yet."""
+
+    def create_server(self, catalog: str) -> None:
+        self._server = f"engine_{next(_numbers)}"
+        session, url = self.session, self.setup.store_url
+        ttl = "0" if self.setup.is_fresh else f"{peers.TTL_SECONDS}s"
+        session.execute(f"CREATE SCHEMA {self._server}; SET search_path = {self._server}, public")
+        options: dict[str, Any] = {"catalog": "filesystem", "warehouse": DATA}
+        if self.setup.is_remote:
+            options = {"uri": url + catalog, "s3_endpoint": url, "s3_path_style": "true"}
+            options |= {"s3_region": REGION}
+        options |= {"metadata_cache_ttl": ttl, "metadata_views": "files,partitions"}
+        session.create_server(self._server, **options)
+        if self.setup.is_remote:
+            keys = {"aws_access_key_id": self._server, "aws_secret_access_key": KEY}
+            session.create_user_mapping(self._server, "PUBLIC", **keys)
+
+    def _attach(self, table: Table) -> list[Row]:
+        options = {"namespace": NAMESPACE} if table.is_remote else {"location": table.location}
+        self.session.create_foreign_table(table.name, "", self._server, **options)
+        return []
 
 
 class Engines:
-    """What the sections share: the engines and the run's parameters."""
+    """What the sections share: the servers and the run's parameters."""
 
-    def __init__(self, db: Database, scale: float, cores: int, runs: int) -> None:
+    def __init__(
+        self, db: Database, store: Store, scratch: Path, scale: float, cores: int, runs: int
+    ) -> None:
         self.db = db
+        self.store = store
+        self.scratch = scratch
         self.scale = scale
         self.cores = cores
         self.runs = runs
-        pa.set_cpu_count(cores)
-        os.environ["PYICEBERG_MAX_WORKERS"] = str(cores)
+        self._hold_postgres_to(ALL_CPUS[:cores])
         db.create_server(catalog="filesystem", warehouse=DATA, metadata_views="none")
 
-    def describe(self) -> str:
-        model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-        peers = (f"{name} {importlib.metadata.version(name)}" for name in ("DuckDB", "PyIceberg"))
-        return (
-            f"PostgreSQL {self.db.value('SHOW server_version')}, {', '.join(peers)}.\n"
-            f"{model[1] if model else os.uname().machine}, {self.cores} core(s) for each engine."
-        )
+    def _hold_postgres_to(self, cpus: Sequence[int]) -> None:
+        """Backends and parallel workers that start from now on inherit this."""
+        pid = (self.db.postgres.data / "postmaster.pid").read_text().split()[0]
+        os.sched_setaffinity(int(pid), cpus)
 
     def foreign_table(self, name: str, location: str | Path) -> str:
-        """Creates the foreign table, unless an earlier section did."""
-        if not self.db.value("SELECT to_regclass(%s)", [name]):
-            self.db.create_foreign_table(name, location=location)
+        self.db.create_foreign_table(name, location=location)
         return name
 
     def session(self, ttl: str = "0") -> Session:
@@ -59,17 +181,46 @@ class Engines:
         session.execute("SET iceberg_fdw.metadata_cache_ttl = %s", [ttl])
         return session
 
-    @functools.cached_property
-    def duckdb(self) -> Any:
-        """With its caches on, and its extensions from their Python packages."""
-        import duckdb
+    def _start(self, name: str, setup: Setup, tables: Sequence[Table], catalog: str) -> Engine:
+        postgres = self.db.postgres
+        if name == HEAP:
+            return Backend(postgres.conninfo(), setup, self.store, tables)
+        if name == OURS:
+            backend = ForeignBackend(postgres.conninfo(self.db.name), setup, self.store, tables)
+            backend.create_server(catalog)
+            return backend
+        setup.folder.mkdir()
+        return Peer(name, setup, self.store, tables)
 
-        config = {"threads": self.cores, "autoinstall_known_extensions": False}
-        connection = duckdb.connect(config=config)
-        for name in ("avro", "iceberg"):
-            package = Path(str(importlib.resources.files(f"duckdb_extension_{name}")))
-            (extension,) = package.rglob("*.duckdb_extension")
-            connection.load_extension(str(extension))
-        connection.execute("SET parquet_metadata_cache = true")
-        connection.execute("SET enable_external_file_cache = true")
-        return connection
+    @contextlib.contextmanager
+    def start(
+        self,
+        names: Sequence[str],
+        *tables: Table,
+        is_fresh: bool = False,
+        is_cold: bool = False,
+        cores: int | None = None,
+        timeout: float = 60,
+        catalog: str = CATALOG,
+    ) -> Iterator[dict[str, Engine]]:
+        """New engines with empty caches, which know the tables by their names."""
+        cpus, is_remote = ALL_CPUS[: cores or self.cores], tables[0].is_remote
+        self._hold_postgres_to(cpus)
+        for table in tables if is_remote else ():
+            self.store.publish(table)
+        with contextlib.ExitStack() as stack:
+            engines = {}
+            for name in names:
+                folder = self.scratch / f"{name}-{next(_numbers)}"
+                setup = Setup(cpus, self.store.url, folder, is_remote, is_fresh, is_cold, timeout)
+                engines[name] = self._start(name, setup, tables, catalog)
+                stack.callback(engines[name].close)
+            yield engines
+
+    def cold(self, name: str, table: Table, work: Callable[[Engine], Run]) -> Run:
+        """The work in a new engine, with the time that it takes to open the table."""
+        self.db.execute("SELECT flush_metadata_cache()")
+        with self.start([name], table, is_cold=True) as started:
+            last = work(started[name])
+            runs = [*started[name].attaching, last]
+        return Run(sum(r.milliseconds for r in runs), last.rows, sum(r.requests for r in runs))

@@ -1,83 +1,130 @@
-"""Timing, memory sampling and the tables that show them."""
+"""Timing, the comparison of answers, and memory sampling."""
 
+import enum
+import math
 import re
 import statistics
-import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from support.database import Row
 
+# An engine makes no further run of a measurement once its runs have taken this long.
+BUDGET_SECONDS = 3
+
+
+@dataclass
+class Run:
+    milliseconds: float
+    rows: Sequence[Row]
+    requests: int = 0  # to the store
+
+
 # Gets the number of the run, so that each run can look up another key.
-Query = Callable[[int], Sequence[Row]]
+Query = Callable[[int], Run]
+
+
+class TimedOut(Exception):
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+
+
+class WarmUp(enum.Enum):
+    NEVER = enum.auto()
+    ONCE = enum.auto()
+    EACH_RUN = enum.auto()
 
 
 @dataclass
 class Timing:
-    milliseconds: list[float]
-    answers: list[list[Row]]
+    """One engine's runs. After an error or a time-out it has no time."""
+
+    runs: list[Run] = field(default_factory=list)
+    error: str | None = None
+    timed_out_after: float | None = None
+
+    @property
+    def has_time(self) -> bool:
+        return self.error is None and self.timed_out_after is None
 
     @property
     def median(self) -> float:
-        return statistics.median(self.milliseconds)
+        return statistics.median(run.milliseconds for run in self.runs)
 
 
-def time_queries(queries: Mapping[str, Query], runs: int) -> dict[str, Timing]:
-    """Makes every run once to warm up, then once timed. The queries take turns, to share noise."""
-    timings = {name: Timing([], []) for name in queries}
-    for is_timed in (False, True):
-        for run in range(runs):
-            for name, query in queries.items():
-                start = time.perf_counter()
-                rows = query(run)
-                elapsed = time.perf_counter() - start
-                if is_timed:
-                    timings[name].milliseconds.append(elapsed * 1000)
-                    timings[name].answers.append(sorted(rows))
+def timed(work: Callable[[], Sequence[Row]]) -> Run:
+    start = time.perf_counter()
+    rows = work()
+    return Run((time.perf_counter() - start) * 1000, rows)
+
+
+def time_queries(
+    queries: Mapping[str, Query],
+    runs: int,
+    warm_up: WarmUp = WarmUp.ONCE,
+    before_run: Callable[[int], None] | None = None,
+) -> dict[str, Timing]:
+    """The queries take turns, to share noise. One that fails leaves the others running."""
+    timings = {name: Timing() for name in queries}
+    seconds = dict.fromkeys(queries, 0.0)
+    for run in range(runs):
+        if before_run:
+            before_run(run)
+        for name, timing in timings.items():
+            if not timing.has_time or seconds[name] > BUDGET_SECONDS:
+                continue
+            try:
+                if warm_up is WarmUp.EACH_RUN or (warm_up is WarmUp.ONCE and run == 0):
+                    queries[name](run)
+                timing.runs.append(queries[name](run))
+                seconds[name] += timing.runs[-1].milliseconds / 1000
+            except TimedOut as timeout:
+                timing.timed_out_after = timeout.seconds
+            except Exception as error:
+                timing.error = f"{type(error).__name__}: {error}"
     return timings
 
 
-def check_answer(name: str, found: object, expected: object) -> None:
-    if found != expected:
-        sys.exit(f"Wrong answer from {name}:\n{str(found)[:500]}\nExpected:\n{str(expected)[:500]}")
+def same_rows(found: Sequence[Row], expected: Sequence[Row]) -> bool:
+    """In any order. Exact, except where one engine computes in floating point."""
+
+    def in_order(rows: Sequence[Row]) -> list[object]:
+        ordered = sorted(rows, key=lambda row: [(value is None, value) for value in row])
+        return [value for row in ordered for value in row]
+
+    def same(a: object, b: object) -> bool:
+        if None not in (a, b) and float in (type(a), type(b)):
+            return math.isclose(float(str(a)), float(str(b)), rel_tol=1e-9)
+        return a == b
+
+    has_shape = list(map(len, found)) == list(map(len, expected))
+    return has_shape and all(map(same, in_order(found), in_order(expected)))
 
 
-def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """As Markdown, ready for docs/performance.md."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
-    print(f"\n{title}\n")
-    for first, *others in [header, rule, *rows]:
-        cells = [first.ljust(widths[0]), *map(str.rjust, others, widths[1:])]
-        print(f"| {' | '.join(cells)} |", flush=True)
+def check_answer(name: str, found: Row, expected: Row) -> None:
+    if not same_rows([found], [expected]):
+        raise AssertionError(f"wrong answer from {name}: {found!s:.300}, not {expected!s:.300}")
 
 
-def print_timings(title: str, timings: Mapping[str, Timing]) -> None:
-    """Ratios are to the first timing."""
-    base = next(iter(timings.values())).median
-    rows = [
-        [
-            name,
-            f"{timing.median:.2f}",
-            f"{min(timing.milliseconds):.2f}",
-            f"{max(timing.milliseconds):.2f}",
-            f"{timing.median / base:.2f}",
-        ]
-        for name, timing in timings.items()
-    ]
-    print_table(title, ["", "median ms", "min", "max", "time / first row"], rows)
+def check_runs(timings: Mapping[str, Timing], expected: Callable[[int], Sequence[Row]]) -> None:
+    """A wrong answer becomes that engine's error."""
+    for timing in timings.values():
+        for number, run in enumerate(timing.runs):
+            if not same_rows(run.rows, right := expected(number)):
+                timing.error = f"wrong answer: {run.rows!s:.200}, not {right!s:.200}"
 
 
-def compare(title: str, queries: Mapping[str, Query], runs: int) -> None:
-    """Times queries that must all give the same rows."""
-    timings = time_queries(queries, runs)
-    first, *others = timings
-    for name in others:
-        check_answer(f"{first} or {name}", timings[first].answers, timings[name].answers)
-    print_timings(title, timings)
+def check_against(timings: Mapping[str, Timing], *references: str) -> None:
+    """For runs that all have one answer: that of the first of the references to give any."""
+    if answered := [timings[name] for name in references if timings[name].runs]:
+        check_runs(timings, lambda _: answered[0].runs[0].rows)
+        return
+    for timing in timings.values():
+        if timing.has_time:
+            timing.error = "no other engine has an answer to compare with"
 
 
 class PeakMemory:

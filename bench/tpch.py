@@ -1,126 +1,184 @@
-"""Sections on TPC-H's lineitem table: a point lookup, Q6, and a backend's memory."""
+"""Sections on TPC-H's tables."""
 
-import io
 import random
-from pathlib import Path
+import statistics
 
-import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 import pyarrow.parquet as pq
-from pyiceberg.table import Table
 
-import toolbox
-from bench.engines import Engines, cached_data
-from bench.measure import PeakMemory, Query, check_answer, compare, print_table
-from support.database import Row, Session
-from support.process import run
-from support.warehouse import LocalWarehouse
-
-ROWS_PER_FILE = 1_000_000
-LOOKUPS_PER_RUN = 3
+from bench import report
+from bench.engines import ALL_CPUS, ICEBERG_READERS, Engine, Engines
+from bench.events import BEHIND_LATENCY, MOST_MEGABYTES
+from bench.measure import Timing, WarmUp, check_against, check_answer
+from bench.peers import connect_duckdb
+from bench.report import HEAP, OURS, Comparison, verdict
+from bench.tables import Table, mirror
+from bench.tpch_tables import PRIMARY_KEYS, data_files, iceberg_table
+from bench.workloads import Lookup, peak_megabytes, time_lookups, time_statement
 
 LOOKUP_COLUMNS = ("l_linenumber", "l_quantity", "l_extendedprice", "l_shipdate", "l_comment")
-LOOKUP = f"SELECT {', '.join(LOOKUP_COLUMNS)} FROM {{table}} WHERE l_orderkey = {{key}}"
-
-Q6_FILTER = (
-    "l_shipdate >= '1994-01-01' AND l_shipdate < '1995-01-01'"
-    " AND l_discount >= 0.05 AND l_discount <= 0.07 AND l_quantity < 24.00"
-)
-Q6 = f"SELECT sum(l_extendedprice * l_discount) FROM {{table}} WHERE {Q6_FILTER}"
+SCAN_QUERIES = (1, 6)
+QUERY_TIMEOUT = 15
+QUERY_RUNS = 3
+LEAST_MEAN_LEAD, MOST_SLOWDOWN, MOST_GROWTH = 2, 3, 11
 
 
-def lineitem(scale: float) -> Table:
-    """From tpchgen-cli, in key order, written by PyIceberg with its default settings."""
-
-    def write(folder: Path) -> None:
-        run(["tpchgen-cli", "parquet", f"--scale-factor={scale}", "--tables=lineitem"], cwd=folder)
-        source = pq.ParquetFile(folder / "lineitem.parquet")
-        schema = pa.schema(
-            field.with_type(pa.string()) if pa.types.is_string_view(field.type) else field
-            for field in source.schema_arrow
-        )
-        table = LocalWarehouse(folder).create_table("tpch.lineitem", schema)
-        for batch in source.iter_batches(ROWS_PER_FILE):
-            table.append(pa.table(batch).cast(schema))
-        (folder / "lineitem.parquet").unlink()
-
-    key = repr((float(scale), ROWS_PER_FILE, toolbox.read_pins("bench.txt")))
-    return LocalWarehouse(cached_data("tpch", key, write)).catalog.load_table("tpch.lineitem")
+def queries() -> dict[int, str]:
+    """With the specification's validation parameters, from DuckDB's tpch extension."""
+    return dict(connect_duckdb("tpch").execute("FROM tpch_queries()").fetchall())
 
 
-def heap_copy(db: Session, table: Table, foreign_table: str) -> str:
-    """Filled by PyIceberg, so that its answers owe nothing to iceberg_fdw."""
-    name = "heap_lineitem"
-    if not db.value("SELECT to_regclass(%s)", [name]):
-        db.execute(f"CREATE UNLOGGED TABLE {name} (LIKE {foreign_table})")
-        with db.connection.cursor().copy(f"COPY {name} FROM STDIN (FORMAT csv)") as copy:
-            for task in sorted(table.scan().plan_files(), key=lambda task: task.file.file_path):
-                for batch in pq.ParquetFile(task.file.file_path).iter_batches():
-                    text = io.BytesIO()
-                    pyarrow.csv.write_csv(
-                        batch, text, pyarrow.csv.WriteOptions(include_header=False)
-                    )
-                    copy.write(text.getvalue())
-        db.execute(f"ALTER TABLE {name} ADD PRIMARY KEY (l_orderkey, l_linenumber)")
-        db.execute(f"VACUUM (FREEZE, ANALYZE) {name}")
-    return name
-
-
-def sql_queries(engines: Engines, table: Table, statements: list[str]) -> dict[str, Query]:
-    """For each engine that speaks SQL, a query that sends the statement of that run."""
-    foreign = engines.foreign_table("lineitem", table.location())
-    heap = heap_copy(engines.db, table, foreign)
-    in_ttl, no_ttl = engines.session(ttl="1h"), engines.session()
-    scan = f"iceberg_scan('{table.metadata_location}')"
-    duckdb = engines.duckdb
-    return {
-        "iceberg_fdw, inside the TTL": lambda n: in_ttl.query(statements[n].format(table=foreign)),
-        "iceberg_fdw, TTL 0": lambda n: no_ttl.query(statements[n].format(table=foreign)),
-        "PostgreSQL heap table": lambda n: engines.db.query(statements[n].format(table=heap)),
-        "DuckDB": lambda n: duckdb.execute(statements[n].format(table=scan)).fetchall(),
-    }
+def _order_lookups(table: Table, count: int) -> list[Lookup]:
+    """Of seeded orders, with the answers that Arrow finds in the files."""
+    rows = pq.read_table(data_files(table), columns=["l_orderkey", *LOOKUP_COLUMNS])
+    lookups = []
+    for position in random.Random(1).sample(range(rows.num_rows), count):
+        key = rows["l_orderkey"][position].as_py()
+        found = rows.filter(pc.equal(rows["l_orderkey"], key)).select(LOOKUP_COLUMNS).to_pylist()
+        answer = [tuple(row.values()) for row in found]
+        lookups.append(Lookup(LOOKUP_COLUMNS, f"l_orderkey = {key}", answer))
+    return lookups
 
 
 def point_lookup(engines: Engines) -> None:
-    table = lineitem(engines.scale)
-    orders = pc.unique(table.scan(selected_fields=("l_orderkey",)).to_arrow()["l_orderkey"])
-    keys = random.Random(1).sample(sorted(orders.to_pylist()), engines.runs * LOOKUPS_PER_RUN)
+    local = iceberg_table("lineitem", engines.scale)
+    lookups = _order_lookups(local, 3 * engines.runs)
+    with Comparison(f"A warm point lookup in lineitem, scale factor {engines.scale:g}") as lines:
+        with engines.start([*ICEBERG_READERS, HEAP], local) as started:
+            lines.add("Local, inside the TTL", time_lookups(started, local.name, lookups), 10)
+        with engines.start([OURS], local, is_fresh=True) as started:
+            lines.add("Local, TTL 0", time_lookups(started, local.name, lookups))
+        with engines.start(ICEBERG_READERS, remote := mirror(local)) as started:
+            timings = time_lookups(started, remote.name, lookups)
+            lines.add(f"{BEHIND_LATENCY.capitalize()}, inside the TTL", timings, 10)
 
-    def pyiceberg(n: int) -> list[Row]:
-        found = table.scan(f"l_orderkey = {keys[n]}", LOOKUP_COLUMNS).to_arrow()
-        return [tuple(row[name] for name in LOOKUP_COLUMNS) for row in found.to_pylist()]
 
-    statements = [LOOKUP.format(table="{table}", key=key) for key in keys]
-    queries = sql_queries(engines, table, statements) | {"PyIceberg": pyiceberg}
-    compare(f"Warm point lookup in lineitem, scale factor {engines.scale:g}", queries, len(keys))
+def _analyze(ours: Engine, *tables: Table) -> None:
+    """Without the queries' time-out. Should it fail, they run without statistics."""
+    names = ", ".join(table.name for table in tables)
+    sql = f"SET LOCAL statement_timeout = '5min'; ANALYZE {names}"
+    report.note_errors("ANALYZE", time_statement({OURS: ours}, sql, 1, WarmUp.NEVER))
 
 
-def q6(engines: Engines) -> None:
-    table = lineitem(engines.scale)
+def scans(engines: Engines) -> None:
+    table, texts = iceberg_table("lineitem", engines.scale), queries()
+    names = [OURS, "DuckDB", "ClickHouse", HEAP]
+    with Comparison(f"TPC-H Q1 and Q6, scale factor {engines.scale:g}") as lines:
+        for cores in range(1, min(2, len(ALL_CPUS)) + 1):
+            with engines.start(names, table, cores=cores) as started:
+                _analyze(started[OURS], table)
+                for number in SCAN_QUERIES:
+                    timings = time_statement(started, texts[number], engines.runs)
+                    check_against(timings, "DuckDB", HEAP)
+                    lines.add(f"Q{number}, {cores} core{'s' * (cores > 1)}", timings, 1)
 
-    def pyiceberg(_: int) -> list[Row]:
-        found = table.scan(Q6_FILTER, ("l_extendedprice", "l_discount")).to_arrow()
-        return [(pc.sum(pc.multiply(found["l_extendedprice"], found["l_discount"])).as_py(),)]
 
-    queries = sql_queries(engines, table, [Q6] * engines.runs) | {"PyIceberg": pyiceberg}
-    compare(f"TPC-H Q6, scale factor {engines.scale:g}", queries, engines.runs)
+def _lead(timings: dict[str, Timing], other: str) -> tuple[str, float] | None:
+    """How many times faster we are. A time-out on one side makes it a bound, ">" or "<"."""
+    ours, theirs = timings[OURS], timings[other]
+    if ours.error or theirs.error or not (ours.has_time or theirs.has_time):
+        return None
+    our_time, their_time = (
+        t.median if t.has_time else QUERY_TIMEOUT * 1000 for t in (ours, theirs)
+    )
+    return "<" if not ours.has_time else "" if theirs.has_time else ">", their_time / our_time
+
+
+def _print_summary(results: dict[int, dict[str, Timing]]) -> None:
+    """A query that we do not finish misses the targets, unless the heap does not either."""
+    leads = {
+        other: {number: _lead(timings, other) for number, timings in results.items()}
+        for other in (HEAP, "DuckDB")
+    }
+    is_sound = not any(
+        timings[OURS].error or (timings[HEAP].has_time and not timings[OURS].has_time)
+        for timings in results.values()
+    )
+    rows = []
+    for other, by_query in leads.items():
+        exact = [lead[1] for lead in by_query.values() if lead and not lead[0]]
+        if exact:
+            mean = statistics.geometric_mean(exact)
+            target = verdict(f"{LEAST_MEAN_LEAD}", is_sound and mean >= LEAST_MEAN_LEAD)
+            work = f"{other}: geometric mean of the {len(exact)} queries that both finish"
+            rows.append([work, report.number(mean), target if other == HEAP else ""])
+    if known := [(lead[1], lead[0], number) for number, lead in leads[HEAP].items() if lead]:
+        worst, bound, number = min(known)
+        target = verdict(f"1/{MOST_SLOWDOWN}", is_sound and worst >= 1 / MOST_SLOWDOWN)
+        rows.append([f"{HEAP}: the worst query, Q{number}", bound + report.number(worst), target])
+    report.print_table("All queries together", ["Beside", "Times faster", "Target"], rows)
+
+
+def all_queries(engines: Engines) -> None:
+    tables = [iceberg_table(name, engines.scale) for name in PRIMARY_KEYS]
+    names, runs = [OURS, HEAP, "DuckDB"], min(engines.runs, QUERY_RUNS)
+    results, rows = {}, []
+    with engines.start(names, *tables, timeout=QUERY_TIMEOUT) as started:
+        _analyze(started[OURS], *tables)
+        for table in tables:
+            time_statement(started, f"SELECT count(*) FROM {table.name}", 1, WarmUp.NEVER)
+        for number, sql in queries().items():
+            results[number] = timings = time_statement(started, sql, runs, WarmUp.NEVER)
+            check_against(timings, "DuckDB", HEAP)
+            leads = (_lead(timings, other) for other in names[1:])
+            cells = [lead[0] + report.number(lead[1]) if lead else "" for lead in leads]
+            rows.append([f"Q{number}", *map(report.cell, timings.values()), *cells])
+    title = f"TPC-H, scale factor {engines.scale:g}, {engines.cores} core(s)"
+    header = ["ms", *names, "Times faster than the heap", "Than DuckDB"]
+    report.print_table(title, header, rows)
+    _print_summary(results)
+    for number, timings in results.items():
+        report.note_errors(f"Q{number}", timings)
+
+
+def _peak(engines: Engines, table: Table, sql: str) -> tuple[float, Timing]:
+    """On one core, where the whole query runs in one process."""
+    with engines.start([OURS], table, cores=1, timeout=600) as started:
+        peak, run = peak_megabytes(started[OURS], lambda engine: engine.call("query", sql))
+    return peak, Timing([run])
+
+
+def growth(engines: Engines) -> None:
+    """Q1 and Q6 at the scale factor and at ten times that."""
+    texts, rows, results = queries(), [], {}
+    scales = (engines.scale, engines.scale * 10)
+    for number in SCAN_QUERIES:
+        times, peaks = [], []
+        for scale in scales:
+            table = iceberg_table("lineitem", scale)
+            with engines.start([OURS, "DuckDB"], table, timeout=600) as started:
+                timings = time_statement(started, texts[number], engines.runs)
+            peak, timings["its memory run"] = _peak(engines, table, texts[number])
+            check_against(timings, "DuckDB")
+            results[f"Q{number} at scale factor {scale:g}"] = timings
+            times.append(timings[OURS])
+            peaks.append(peak)
+        factor = report.ratio(times[1], times[0])
+        target = verdict(f"at most {MOST_GROWTH}", None if not factor else factor <= MOST_GROWTH)
+        rows.append([f"Q{number}, ms", *map(report.cell, times), report.ratio_cell(factor), target])
+        target = verdict(f"under {MOST_MEGABYTES} MB", max(peaks) < MOST_MEGABYTES)
+        sizes = map(report.number, (*peaks, peaks[1] / peaks[0]))
+        rows.append([f"Q{number}, peak MB", *sizes, target])
+    header = ["", *(f"Scale factor {scale:g}" for scale in scales), "Ratio", "Target"]
+    report.print_table(f"{OURS} on ten times the rows", header, rows)
+    for work, timings in results.items():
+        report.note_errors(work, timings)
 
 
 def memory(engines: Engines) -> None:
     rows = []
-    for factor in (1, 3):
-        table = lineitem(engines.scale * factor)
-        foreign = engines.foreign_table(f"lineitem_times_{factor}", table.location())
-        columns = ", ".join(f"max({name})" for name in table.schema().column_names)
-        sql = f"SELECT count(*), {columns} FROM {{table}}"
-        session = engines.session()
-        with PeakMemory(session.pid) as peak:
-            answer = session.row(sql.format(table=foreign))
-        scan = f"iceberg_scan('{table.metadata_location}')"
-        check_answer(
-            "iceberg_fdw", answer, engines.duckdb.execute(sql.format(table=scan)).fetchone()
+    for scale in (engines.scale, engines.scale * 3):
+        table = iceberg_table("lineitem", scale)
+        columns = pq.read_schema(data_files(table)[0]).names
+        # The filter keeps an engine from answering out of the manifests' bounds.
+        sql = (
+            f"SELECT count(*), {', '.join(f'max({name})' for name in columns)} FROM lineitem"
+            " WHERE l_linenumber <> 3"
         )
-        rows.append([f"{engines.scale * factor:g}", f"{answer[0]:,}", f"{peak.megabytes:.0f}"])
+        peak, timing = _peak(engines, table, sql)
+        (answer,) = timing.runs[0].rows
+        with engines.start(["DuckDB"], table, cores=len(ALL_CPUS)) as started:
+            check_answer(OURS, answer, *started["DuckDB"].call("query", sql).rows)
+        rows.append([f"{scale:g}", f"{answer[0]:,}", f"{peak:.0f}"])
     title = "A new backend's own memory while it reads every column of lineitem"
-    print_table(title, ["scale factor", "rows", "peak MB"], rows)
+    report.print_table(title, ["Scale factor", "Rows", "Peak MB"], rows)
