@@ -14,7 +14,8 @@ CREATE FUNCTION iceberg_cache_stats(
     OUT pinned_entries bigint,
     OUT hits bigint,
     OUT misses bigint,
-    OUT evictions bigint
+    OUT evictions bigint,
+    OUT requests_saved bigint
 ) AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL RESTRICTED;
 
 CREATE VIEW iceberg_cache_stats AS SELECT * FROM iceberg_cache_stats();

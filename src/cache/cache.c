@@ -245,6 +245,15 @@ cache_forget_groups(uint64 *groups, int count)
 	return forgotten;
 }
 
+void
+cache_count_saved_request(void)
+{
+	CacheStore *store = shared_store_if_enabled();
+
+	if (store != NULL)
+		pg_atomic_add_fetch_u64(&store->requests_saved, 1);
+}
+
 CacheStats
 cache_stats(void)
 {
@@ -258,6 +267,7 @@ cache_stats(void)
 	stats.entries = store->entry_count;
 	stats.hits = (int64) pg_atomic_read_u64(&store->hits);
 	stats.misses = (int64) pg_atomic_read_u64(&store->misses);
+	stats.requests_saved = (int64) pg_atomic_read_u64(&store->requests_saved);
 	stats.evictions = store->evictions;
 	for (CacheEntry *entry = shared_address(store->oldest); entry != NULL;
 		 entry = shared_address(entry->newer))

@@ -95,6 +95,9 @@ extern void cache_outdate_group(uint64 group, ReplyTimes *own);
 /* Outdates some groups and removes their entries.  Returns how many had any; sorts the array. */
 extern int cache_forget_groups(uint64 *groups, int count);
 
+/* Counts a hit that stood in for a request, rather than only for decoding a reply. */
+extern void cache_count_saved_request(void);
+
 typedef struct CacheStats
 {
 	int64 bytes;
@@ -103,6 +106,7 @@ typedef struct CacheStats
 	int64 hits;
 	int64 misses;
 	int64 evictions;
+	int64 requests_saved;
 } CacheStats;
 
 extern CacheStats cache_stats(void);

@@ -111,6 +111,7 @@ store_initialize(CacheStore *fresh)
 	pg_atomic_init_u64(&fresh->bytes, 0);
 	pg_atomic_init_u64(&fresh->hits, 0);
 	pg_atomic_init_u64(&fresh->misses, 0);
+	pg_atomic_init_u64(&fresh->requests_saved, 0);
 	for (int i = 0; i < CLAIM_SETS; i++)
 	{
 		SpinLockInit(&fresh->claims[i].mutex);

@@ -48,6 +48,7 @@ typedef struct CacheStore
 	pg_atomic_uint64 bytes; /* with the entries that are being filled, or removed but pinned */
 	pg_atomic_uint64 hits;
 	pg_atomic_uint64 misses;
+	pg_atomic_uint64 requests_saved;
 	int64 evictions;
 	int64 entry_count;
 

@@ -100,7 +100,7 @@ columns_compare(Comparison *comparison)
 		if (!TupleDescAttr(desc, i)->attisdropped)
 			column_compare(comparison, TupleDescAttr(desc, i));
 	}
-	relation_close(relation, NoLock);
+	relation_close(relation, AccessShareLock);
 }
 
 static void
@@ -120,21 +120,17 @@ columns_add_missing(Comparison *comparison)
 	}
 }
 
-SchemaDrift *
-schema_drift_find(const IceTable *table, const TableMetadata *metadata)
+static SchemaDrift *
+schema_compare(const IceTable *table, const IceField *schema, const char *uuid)
 {
 	SchemaDrift *drift = palloc0(sizeof(SchemaDrift));
-	Comparison comparison = {
-		.table = table, .schema = table_metadata_current_schema(metadata), .drift = drift};
-	const char *uuid = table_metadata_uuid(metadata);
-	const char *comment = table_metadata_property(metadata, "comment");
+	Comparison comparison = {.table = table, .schema = schema, .drift = drift};
 	List *names;
 	ListCell *name;
 	ListCell *plan;
 
 	drift->table_uuid = uuid[0] != '\0' ? local_text(uuid) : NULL;
-	drift->comment = comment != NULL ? local_text(comment) : NULL;
-	drift->recreated = table_was_recreated(table, metadata);
+	drift->recreated = table_has_other_uuid(table, uuid);
 
 	comparison.has_column = palloc0(sizeof(bool) * comparison.schema->child_count);
 	if (OidIsValid(table->relid))
@@ -145,6 +141,17 @@ schema_drift_find(const IceTable *table, const TableMetadata *metadata)
 								table->server->preserve_case);
 	forboth (name, names, plan, comparison.unnamed_plans)
 		((ColumnPlan *) lfirst(plan))->name = lfirst(name);
+	return drift;
+}
+
+SchemaDrift *
+schema_drift_find(const IceTable *table, const TableMetadata *metadata)
+{
+	SchemaDrift *drift = schema_compare(table, table_metadata_current_schema(metadata),
+										table_metadata_uuid(metadata));
+	const char *comment = table_metadata_property(metadata, "comment");
+
+	drift->comment = comment != NULL ? local_text(comment) : NULL;
 	return drift;
 }
 
@@ -205,9 +212,9 @@ schema_drift_describe(const SchemaDrift *drift)
 
 /* Whoever declares a table's columns may well leave fields out, so those are no news. */
 static List *
-changes_to_notice(const IceTable *table, const TableMetadata *metadata)
+changes_to_notice(const IceTable *table, const IceField *schema, const char *uuid)
 {
-	List *changes = schema_drift_describe(schema_drift_find(table, metadata));
+	List *changes = schema_drift_describe(schema_compare(table, schema, uuid));
 	ListCell *cell;
 
 	foreach (cell, changes)
@@ -220,15 +227,15 @@ changes_to_notice(const IceTable *table, const TableMetadata *metadata)
 	return changes;
 }
 
-void
-schema_drift_notice(const IceTable *table, const TableMetadata *metadata)
+const char *
+schema_drift_summary(const IceTable *table, const IceField *schema, const char *uuid)
 {
-	List *changes = changes_to_notice(table, metadata);
+	List *changes = changes_to_notice(table, schema, uuid);
 	int shown = Min(list_length(changes), MAX_NOTICED_CHANGES);
 	StringInfoData text;
 
 	if (changes == NIL)
-		return;
+		return NULL;
 	initStringInfo(&text);
 	for (int i = 0; i < shown; i++)
 	{
@@ -240,9 +247,19 @@ schema_drift_notice(const IceTable *table, const TableMetadata *metadata)
 	}
 	if (list_length(changes) > shown)
 		appendStringInfo(&text, ", and %d more", list_length(changes) - shown);
-	ereport(
-		NOTICE,
-		errmsg("columns of foreign table \"%s\" changed in Iceberg: %s", table->name, text.data),
-		errhint("Run iceberg_sync_schema(%s) to bring them in line.",
-				quote_literal_cstr(relation_sql_name(table->relid))));
+	return text.data;
+}
+
+void
+schema_drift_notice(const IceTable *table, const TableMetadata *metadata)
+{
+	const char *changes = schema_drift_summary(table, table_metadata_current_schema(metadata),
+											   table_metadata_uuid(metadata));
+
+	if (changes == NULL)
+		return;
+	ereport(NOTICE,
+			errmsg("columns of foreign table \"%s\" changed in Iceberg: %s", table->name, changes),
+			errhint("Run iceberg_sync_schema(%s) to bring them in line.",
+					quote_literal_cstr(relation_sql_name(table->relid))));
 }

@@ -45,6 +45,10 @@ extern List *schema_drift_describe(const SchemaDrift *drift);
 
 extern bool column_drift_is_retyped(const ColumnDrift *column);
 
+/* The columns that changed upstream, in words; NULL if none did.  Keeps no lock of its own. */
+extern const char *schema_drift_summary(const IceTable *table, const IceField *schema,
+										const char *uuid);
+
 /* Raises a NOTICE that names the columns that changed upstream, if any did. */
 extern void schema_drift_notice(const IceTable *table, const TableMetadata *metadata);
 

@@ -1,6 +1,6 @@
 /*
  * served.h
- *		What the registry keeps of a table's metadata.  For this folder only.
+ *		What a foreign table serves of its metadata, and what the registry keeps of that.
  */
 #ifndef ICE_SERVED_H
 #define ICE_SERVED_H

@@ -10,11 +10,17 @@
 #include "exec/column_match.h"
 
 bool
-table_was_recreated(const IceTable *table, const TableMetadata *metadata)
+table_has_other_uuid(const IceTable *table, const char *uuid)
 {
 	const char *stored = table->options->table_uuid;
 
-	return stored != NULL && pg_strcasecmp(stored, table_metadata_uuid(metadata)) != 0;
+	return stored != NULL && pg_strcasecmp(stored, uuid) != 0;
+}
+
+bool
+table_was_recreated(const IceTable *table, const TableMetadata *metadata)
+{
+	return table_has_other_uuid(table, table_metadata_uuid(metadata));
 }
 
 static bool

@@ -9,6 +9,7 @@
 
 /* Whether the table was dropped and created again since its columns' field ids were stored. */
 extern bool table_was_recreated(const IceTable *table, const TableMetadata *metadata);
+extern bool table_has_other_uuid(const IceTable *table, const char *uuid);
 
 /*
  * The top-level field of `schema` for a column: by its field id, unless it has none or

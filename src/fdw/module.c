@@ -7,6 +7,7 @@
 #include "ddl/ddl.h"
 #include "fdw/planner.h"
 #include "options/settings.h"
+#include "workers/log_writer.h"
 
 PG_MODULE_MAGIC;
 
@@ -19,6 +20,7 @@ _PG_init(void)
 {
 	settings_define();
 	resolve_install_hooks();
+	log_writer_install();
 }
 
 PGDLLEXPORT Datum iceberg_fdw_handler(PG_FUNCTION_ARGS);

@@ -19,6 +19,9 @@
 
 #include "cache/cache.h"
 #include "ddl/schema_drift.h"
+#include "evidence/freshness.h"
+#include "evidence/log_queue.h"
+#include "evidence/served.h"
 #include "options/settings.h"
 #include "resolve/manifests.h"
 
@@ -29,6 +32,15 @@ PGDLLEXPORT Datum iceberg_cache_stats(PG_FUNCTION_ARGS);
 PG_FUNCTION_INFO_V1(iceberg_refresh);
 PG_FUNCTION_INFO_V1(flush_metadata_cache);
 PG_FUNCTION_INFO_V1(iceberg_cache_stats);
+
+/* A flush logs this many tables at a time, which is well within what the queue holds. */
+#define FLUSH_LOG_BATCH 400
+
+typedef struct Refresh
+{
+	const IceTable *table;
+	const TableState *state; /* NULL until the catalog has answered */
+} Refresh;
 
 static void
 manifests_warm(const TableState *state, const IceSnapshot *snapshot)
@@ -44,6 +56,51 @@ manifests_warm(const TableState *state, const IceSnapshot *snapshot)
 	stream = manifest_stream_open(state, listed, count);
 	while (manifest_stream_next(stream, &loaded) != NULL)
 		;
+}
+
+static void
+refresh_run(void *arg)
+{
+	Refresh *refresh = arg;
+	const IceSnapshot *snapshot;
+
+	refresh->state = resolve_refresh(refresh->table);
+	snapshot = table_metadata_current_snapshot(refresh->state->metadata);
+	if (snapshot != NULL && ice_settings.metadata_cache_enabled)
+		manifests_warm(refresh->state, snapshot);
+}
+
+/* Leaves one event in the log, whatever the outcome. */
+static const TableState *
+refresh_logged(const IceTable *table, const char *reason)
+{
+	TableCheck check = {table->relid, table->options, TRIGGER_REFRESH, cache_clock()};
+	TableFreshness before = freshness_get(table->relid, table->options);
+	Refresh refresh = {table};
+	ErrorData *error = freshness_catch(refresh_run, &refresh);
+	RefreshEvent event = {.relid = table->relid,
+						  .trigger = TRIGGER_REFRESH,
+						  .reason = reason,
+						  .snapshot_before = before.snapshot_id,
+						  .snapshot_after = ICE_NO_SNAPSHOT,
+						  .started = check.started,
+						  .missed_by = -1,
+						  .error = error};
+
+	if (refresh.state != NULL)
+	{
+		event.snapshot_after = served_snapshot(table->options, refresh.state->metadata).id;
+		if (before.checked_at != 0 && event.snapshot_after != before.snapshot_id)
+			event.missed_by = freshness_get(table->relid, table->options).missed_by;
+		if (error != NULL)
+			freshness_note_failure(&check, error);
+	}
+	refresh_log_add(&event);
+	if (error == NULL || error->sqlerrcode != ERRCODE_QUERY_CANCELED)
+		log_queue_await_writer(QUEUE_MANUAL);
+	if (error != NULL)
+		ReThrowError(error);
+	return refresh.state;
 }
 
 Datum
@@ -63,10 +120,8 @@ iceberg_refresh(PG_FUNCTION_ARGS)
 	MemoryContextSwitchTo(context);
 
 	table = ice_table_open_checked(PG_GETARG_OID(0));
-	state = resolve_refresh(table);
+	state = refresh_logged(table, PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1)));
 	snapshot = table_metadata_current_snapshot(state->metadata);
-	if (snapshot != NULL && ice_settings.metadata_cache_enabled)
-		manifests_warm(state, snapshot);
 	schema_drift_notice(table, state->metadata);
 
 	fcinfo->isnull = snapshot == NULL;
@@ -161,11 +216,46 @@ table_require(Oid schema, const char *name)
 	return ice_table_open_checked(relid);
 }
 
+/*
+ * An event for the table that was named, or for each of the many that has been read.  If that makes
+ * none, one event for no table.
+ */
+static void
+flush_log(const List *tables, bool is_named, CacheTime started)
+{
+	RefreshEvent event = {.trigger = TRIGGER_FLUSH,
+						  .snapshot_before = ICE_NO_SNAPSHOT,
+						  .snapshot_after = ICE_NO_SNAPSHOT,
+						  .started = started,
+						  .missed_by = -1};
+	int count = 0;
+	ListCell *cell;
+
+	foreach (cell, tables)
+	{
+		const IceTable *table = lfirst(cell);
+		TableFreshness seen = freshness_get(table->relid, table->options);
+
+		if (!is_named && seen.checked_at == 0)
+			continue;
+		event.relid = table->relid;
+		event.snapshot_before = seen.snapshot_id;
+		refresh_log_add(&event);
+		if (++count % FLUSH_LOG_BATCH == 0)
+			log_queue_await_writer(QUEUE_MANUAL);
+	}
+	if (count == 0)
+		refresh_log_add(&event);
+	log_queue_await_writer(QUEUE_MANUAL);
+}
+
 Datum
 flush_metadata_cache(PG_FUNCTION_ARGS)
 {
+	CacheTime started = cache_clock();
 	Oid schema = InvalidOid;
 	List *tables;
+	int flushed;
 
 	if (!PG_ARGISNULL(0))
 		schema = schema_require(text_to_cstring(PG_GETARG_TEXT_PP(0)));
@@ -173,7 +263,9 @@ flush_metadata_cache(PG_FUNCTION_ARGS)
 		tables = tables_readable(schema);
 	else
 		tables = list_make1(table_require(schema, text_to_cstring(PG_GETARG_TEXT_PP(1))));
-	PG_RETURN_INT32(resolve_flush(tables));
+	flushed = resolve_flush(tables);
+	flush_log(tables, !PG_ARGISNULL(1), started);
+	PG_RETURN_INT32(flushed);
 }
 
 Datum
@@ -186,7 +278,8 @@ iceberg_cache_stats(PG_FUNCTION_ARGS)
 					  Int64GetDatum(stats.pinned_entries),
 					  Int64GetDatum(stats.hits),
 					  Int64GetDatum(stats.misses),
-					  Int64GetDatum(stats.evictions)};
+					  Int64GetDatum(stats.evictions),
+					  Int64GetDatum(stats.requests_saved)};
 	bool nulls[lengthof(values)] = {0};
 	TupleDesc desc;
 

@@ -105,7 +105,10 @@ file_load(CachedFile *file, const HeldState *held)
 {
 	file->pin = cache_acquire(&file->key, &file->claim);
 	if (file->pin != NULL)
+	{
+		cache_count_saved_request();
 		return;
+	}
 	file_start_download(file, held);
 	file_finish_download(file);
 }
@@ -177,6 +180,8 @@ window_fill(ManifestStream *stream)
 
 		file_initialize(file, stream->held, NULL, stream->listed[stream->next + i]);
 		file->pin = cache_try_acquire(&file->key, &file->claim);
+		if (file->pin != NULL)
+			cache_count_saved_request();
 		if (file->claim != NULL)
 			file_start_download(file, stream->held);
 	}

@@ -125,6 +125,9 @@ metadata_pin(const Loader *loader, const TablePointer *reply, MemoryContext scra
 	CachePin *pin = cache_acquire(&key, &claim);
 	Bytes blob;
 
+	/* A REST catalog sends the metadata with the pointer. */
+	if (pin != NULL && loader->table->server->catalog != CATALOG_REST)
+		cache_count_saved_request();
 	if (pin != NULL)
 		return pin;
 	MemoryContextSwitchTo(scratch);
@@ -185,7 +188,9 @@ loader_run(void *arg)
 		loader_adopt(loader,
 					 cache_acquire_reply(&held->key, start - ttl_ms * CACHE_TIME_PER_MS, &claim));
 	held->from_cache = loader->pointer != NULL;
-	if (!held->from_cache)
+	if (held->from_cache)
+		cache_count_saved_request();
+	else
 		loader_ask_catalog(loader, demand == STATE_REFRESH);
 	cache_claim_release(claim);
 }

@@ -46,6 +46,7 @@ typedef struct RosterSlot
 	Oid database;
 	Latch *latch;		/* of the worker; NULL until it runs */
 	CacheTime asked_at; /* 0 if that has been answered */
+	bool was_refused;	/* no process slot was free then */
 	bool was_woken;
 	bool has_settled; /* it has looked for work, and stays */
 } RosterSlot;
@@ -147,6 +148,7 @@ worker_wake(const WorkerKind *kind, Oid database)
 	RosterSlot *slot;
 	Latch *latch = NULL;
 	bool is_new;
+	bool is_coming;
 
 	if (!IsUnderPostmaster || IsBinaryUpgrade || !roster_attach())
 		return false;
@@ -160,14 +162,21 @@ worker_wake(const WorkerKind *kind, Oid database)
 		slot->was_woken = true;
 		latch = slot->latch;
 	}
+	is_coming = slot != NULL && !slot->was_refused;
 	SpinLockRelease(&roster->mutex);
 
 	if (latch != NULL)
 		SetLatch(latch);
 	if (!is_new)
-		return slot != NULL;
+		return is_coming;
 	process = process_describe(kind->name, kind->function, kind, database);
-	return RegisterDynamicBackgroundWorker(&process, NULL);
+	if (RegisterDynamicBackgroundWorker(&process, NULL))
+		return true;
+	SpinLockAcquire(&roster->mutex);
+	if (slot->asked_at == now)
+		slot->was_refused = true;
+	SpinLockRelease(&roster->mutex);
+	return false;
 }
 
 void
