@@ -113,11 +113,17 @@ store_open(void)
 }
 
 CachePin *
-cache_peek(const CacheKey *key)
+cache_peek_reply(const CacheKey *key, CacheTime oldest)
 {
 	CacheStore *store = store_open();
 
-	return store != NULL ? pin_find(store, key, ANY_AGE) : NULL;
+	return store != NULL ? pin_find(store, key, oldest) : NULL;
+}
+
+CachePin *
+cache_peek(const CacheKey *key)
+{
+	return cache_peek_reply(key, ANY_AGE);
 }
 
 static CachePin *

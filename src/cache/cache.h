@@ -76,6 +76,9 @@ typedef struct ReplyTimes
 /* Like cache_acquire(), for a reply that was requested at or after `oldest` and is not outdated. */
 extern CachePin *cache_acquire_reply(const CacheKey *key, CacheTime oldest, CacheClaim **claim);
 
+/* The same reply or NULL, like cache_peek(). */
+extern CachePin *cache_peek_reply(const CacheKey *key, CacheTime oldest);
+
 extern ReplyTimes cache_pin_times(const CachePin *pin);
 
 /*
@@ -84,6 +87,9 @@ extern ReplyTimes cache_pin_times(const CachePin *pin);
  */
 extern void cache_offer_reply(const CacheKey *key, Bytes reply, size_t identity_length,
 							  ReplyTimes times);
+
+/* Removes a reply, and keeps out those that are on their way.  Works with the cache off as well. */
+extern void cache_revoke_reply(const CacheKey *key);
 
 /*
  * Raises a barrier that outdates every reply of the group that has been requested so far, stored

@@ -9,6 +9,7 @@
 
 #include "utils/wait_event.h"
 
+#include "base/task.h"
 #include "cache/shared.h"
 
 /* After this long, a claim's holder is taken to be stuck. */
@@ -119,20 +120,39 @@ claim_wait_event(void)
 #endif
 }
 
+typedef struct AwaitedClaim
+{
+	ClaimSet *set;
+	uint64 key_hash;
+	CacheTime since;
+} AwaitedClaim;
+
+static bool
+claim_is_over(const void *arg)
+{
+	const AwaitedClaim *awaited = arg;
+
+	return awaited->since == 0 || claimed_since(awaited->set, awaited->key_hash) != awaited->since ||
+		   cache_clock() >= awaited->since + CLAIM_PATIENCE;
+}
+
 void
 claim_wait(CacheStore *store, const CacheKey *key)
 {
 	ClaimSet *set = claim_set(store, key);
-	CacheTime since = claimed_since(set, key->hash);
+	AwaitedClaim awaited = {set, key->hash, claimed_since(set, key->hash)};
 	uint32 event = claim_wait_event();
 
-	ConditionVariablePrepareToSleep(&set->released);
-	while (since != 0 && claimed_since(set, key->hash) == since)
+	if (current_task != NULL)
 	{
-		CacheTime left = since + CLAIM_PATIENCE - cache_clock();
+		current_task->suspend(claim_is_over, &awaited);
+		return;
+	}
+	ConditionVariablePrepareToSleep(&set->released);
+	while (!claim_is_over(&awaited))
+	{
+		CacheTime left = Max(awaited.since + CLAIM_PATIENCE - cache_clock(), 0);
 
-		if (left <= 0)
-			break;
 		ConditionVariableTimedSleep(&set->released, left / CACHE_TIME_PER_MS + 1, event);
 	}
 	ConditionVariableCancelSleep();

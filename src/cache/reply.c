@@ -87,6 +87,22 @@ cache_offer_reply(const CacheKey *key, Bytes reply, size_t identity_length, Repl
 }
 
 void
+cache_revoke_reply(const CacheKey *key)
+{
+	CacheStore *store = shared_store();
+	CacheEntry *present;
+
+	if (store == NULL)
+		return;
+	LWLockAcquire(&shared_control()->lock, LW_EXCLUSIVE);
+	present = entry_find(store, key);
+	if (present != NULL)
+		entry_remove(store, present);
+	entry_note_forgotten(store, key->hash, cache_clock());
+	LWLockRelease(&shared_control()->lock);
+}
+
+void
 cache_outdate_group(uint64 group, ReplyTimes *own)
 {
 	CacheControl *control = shared_control_if_any();

@@ -81,6 +81,21 @@ catalog_load_pointer(Catalog *catalog, const TableOptions *table, const TablePoi
 	return pointer;
 }
 
+bool
+catalog_error_is_outage(int sqlstate)
+{
+	return sqlstate == ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION ||
+		   sqlstate == ERRCODE_CONNECTION_FAILURE;
+}
+
+bool
+catalog_error_is_refusal(int sqlstate)
+{
+	return sqlstate == ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION ||
+		   sqlstate == ERRCODE_INSUFFICIENT_PRIVILEGE || sqlstate == ERRCODE_FDW_TABLE_NOT_FOUND ||
+		   sqlstate == ERRCODE_UNDEFINED_FILE || sqlstate == ERRCODE_FDW_ERROR;
+}
+
 Storage *
 catalog_table_storage(Catalog *catalog, const TableOptions *table, const TablePointer *pointer)
 {

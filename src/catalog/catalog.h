@@ -52,6 +52,12 @@ extern void catalog_check_access(Catalog *catalog, const TableOptions *table);
 extern TablePointer *catalog_load_pointer(Catalog *catalog, const TableOptions *table,
 										  const TablePointer *known);
 
+/* Whether a request's error means that the service could not be reached, or could not answer. */
+extern bool catalog_error_is_outage(int sqlstate);
+
+/* Whether it is an answer, and that is no: the table is not there, or not for this user. */
+extern bool catalog_error_is_refusal(int sqlstate);
+
 /* Access to the table's files, which renews vended credentials by itself.  Makes no request. */
 extern Storage *catalog_table_storage(Catalog *catalog, const TableOptions *table,
 									  const TablePointer *pointer);

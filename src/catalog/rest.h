@@ -23,6 +23,7 @@ typedef struct RestSession
 	Oid mapping;
 	uint64 server_hash;
 	uint64 mapping_hash;
+	int calls; /* under way, in several tasks */
 
 	char *token;		   /* from OAuth2, or NULL */
 	double token_renew_at; /* on http_clock() */

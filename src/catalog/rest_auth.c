@@ -104,6 +104,9 @@ token_fetch(const Catalog *catalog, RestSession *session)
 	if (reply->status != HTTP_OK || token == NULL || token[0] == '\0')
 		token_refuse(request, reply);
 	(void) http_header("Authorization", token);
+
+	/* Another task may have fetched one meanwhile. */
+	(void) rest_token_discard(session);
 	session->token_renew_at = token_renewal_time(grant, sent_at);
 	session->token = MemoryContextStrdup(session->context, token);
 	http_release(request);

@@ -16,6 +16,20 @@
 /* Of RestSession, the most recently created last. */
 static List *sessions;
 
+static void
+sessions_drop_oldest_idle(void)
+{
+	ListCell *cell;
+
+	foreach (cell, sessions)
+		if (((RestSession *) lfirst(cell))->calls == 0)
+		{
+			MemoryContextDelete(((RestSession *) lfirst(cell))->context);
+			sessions = list_delete_cell(sessions, cell);
+			return;
+		}
+}
+
 static RestSession *
 session_create(const Catalog *catalog)
 {
@@ -27,10 +41,7 @@ session_create(const Catalog *catalog)
 	*session = (RestSession){context, catalog->server->oid, catalog->mapping->oid,
 							 catalog->server->hash, catalog->mapping->hash};
 	if (list_length(sessions) >= MAX_SESSIONS)
-	{
-		MemoryContextDelete(((RestSession *) linitial(sessions))->context);
-		sessions = list_delete_first(sessions);
-	}
+		sessions_drop_oldest_idle();
 	sessions = lappend(sessions, session);
 	MemoryContextSwitchTo(previous);
 	return session;
@@ -104,6 +115,28 @@ request_prepare(const Catalog *catalog, RestSession *session, const char *url, c
 	return request;
 }
 
+/* If no new token can be had for now, the refusal stands: it must not pass for an outage. */
+static void
+token_replace(const Catalog *catalog, RestSession *session, HttpRequest *refused)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	PG_TRY();
+	{
+		(void) rest_token(catalog, session);
+	}
+	PG_CATCH();
+	{
+		if (!catalog_error_is_outage(geterrcode()))
+			PG_RE_THROW();
+		MemoryContextSwitchTo(caller);
+		FlushErrorState();
+		http_refuse(refused, 0, "the token was refused, and the login service cannot be reached",
+					NULL);
+	}
+	PG_END_TRY();
+}
+
 /* A finished GET.  A refused token is renewed once; redirects are followed within the origin. */
 static HttpRequest *
 session_get(const Catalog *catalog, RestSession *session, const char *url, const RestCall *call)
@@ -119,7 +152,10 @@ session_get(const Catalog *catalog, RestSession *session, const char *url, const
 			reply->status == HTTP_UNAUTHORIZED || reply->status == HTTP_AUTHENTICATION_TIMEOUT;
 
 		if (is_refused && !renewed && rest_token_discard(session))
+		{
+			token_replace(catalog, session, request);
 			renewed = true;
+		}
 		else if (reply->status != HTTP_NOT_MODIFIED && reply->redirect != NULL &&
 				 url_same_origin(url, reply->redirect) && redirects++ < MAX_REDIRECTS)
 			url = pstrdup(reply->redirect);
@@ -256,11 +292,9 @@ call_url(const RestSession *session, const RestCall *call)
 	return url.data;
 }
 
-/* A finished GET within a namespace, whatever its status. */
-HttpRequest *
-rest_call(const Catalog *catalog, const RestCall *call)
+static HttpRequest *
+session_call(const Catalog *catalog, RestSession *session, const RestCall *call)
 {
-	RestSession *session = rest_session(catalog);
 	bool was_configured = session->config_context != NULL;
 	const char *url;
 	HttpRequest *request;
@@ -278,4 +312,24 @@ rest_call(const Catalog *catalog, const RestCall *call)
 		return request;
 	http_release(request);
 	return session_get(catalog, session, call_url(session, call), call);
+}
+
+/* A finished GET within a namespace, whatever its status. */
+HttpRequest *
+rest_call(const Catalog *catalog, const RestCall *call)
+{
+	RestSession *session = rest_session(catalog);
+	HttpRequest *volatile request = NULL;
+
+	session->calls++;
+	PG_TRY();
+	{
+		request = session_call(catalog, session, call);
+	}
+	PG_FINALLY();
+	{
+		session->calls--;
+	}
+	PG_END_TRY();
+	return request;
 }

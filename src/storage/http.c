@@ -76,6 +76,7 @@ http_create(HttpPeer peer)
 
 	transfer->request.context = context;
 	transfer->request.peer = peer;
+	transfer->task = current_task;
 	transfer->body_context = CurrentMemoryContext;
 	transfer->release.func = transfer_abandon;
 	transfer->release.arg = transfer;
@@ -165,10 +166,17 @@ transfer_settle(Transfer *transfer, CURLcode result)
 		transfer_set_state(transfer, TRANSFER_DONE);
 }
 
+/* Each task has slots of its own, and always one, so that no other's stalled requests stop it. */
 static bool
-has_free_slot(void)
+has_free_slot(const Task *task)
 {
-	return running_count < Min(ice_settings.max_concurrent_requests, sockets_limit());
+	int own = 0;
+	dlist_iter iter;
+
+	dlist_foreach (iter, &running)
+		own += dlist_container(Transfer, node, iter.cur)->task == task;
+	return own == 0 ||
+		   (own < ice_settings.max_concurrent_requests && running_count < sockets_limit());
 }
 
 static void
@@ -181,10 +189,10 @@ start_queued(void)
 	{
 		Transfer *transfer = dlist_container(Transfer, node, iter.cur);
 
-		if (!has_free_slot())
-			break;
-		if (transfer->not_before > now)
+		if (transfer->task != current_task || transfer->not_before > now)
 			continue;
+		if (!has_free_slot(current_task))
+			break;
 		transfer_begin(transfer);
 		transfer_set_state(transfer, TRANSFER_RUNNING);
 	}
@@ -274,10 +282,43 @@ time_to_next_event(void)
 		dlist_foreach (iter, &running)
 			least = Min(least, ice_settings.request_timeout -
 								   dlist_container(Transfer, node, iter.cur)->stalled_ms);
-	if (has_free_slot())
+	if (has_free_slot(NULL))
 		dlist_foreach (iter, &queued)
 			least = Min(least, dlist_container(Transfer, node, iter.cur)->not_before - now);
 	return least;
+}
+
+void
+http_serve_tasks(double most_ms)
+{
+	double asleep_since = http_clock();
+
+	note_absence();
+	(void) sockets_multi();
+	sockets_sleep(most_ms, HTTP_PEER_CATALOG);
+	charge_waiting(http_clock() - asleep_since);
+	advance_all();
+	expire_stalled();
+}
+
+/* Whether the task that waits for a transfer has it now, or can start an attempt. */
+static bool
+task_can_proceed(const void *arg)
+{
+	const Transfer *awaited = arg;
+	double now = http_clock();
+	dlist_iter iter;
+
+	if (awaited->state == TRANSFER_DONE)
+		return true;
+	dlist_foreach (iter, &queued)
+	{
+		const Transfer *transfer = dlist_container(Transfer, node, iter.cur);
+
+		if (transfer->task == awaited->task && transfer->not_before <= now)
+			return has_free_slot(awaited->task);
+	}
+	return false;
 }
 
 static void
@@ -293,8 +334,13 @@ run_until_done(Transfer *transfer)
 		expire_stalled();
 		if (transfer->state == TRANSFER_DONE)
 			return;
-		sockets_sleep(time_to_next_event(), transfer->request.peer);
-		charge_waiting(http_clock() - last_attended);
+		if (current_task != NULL)
+			current_task->suspend(task_can_proceed, transfer);
+		else
+		{
+			sockets_sleep(time_to_next_event(), transfer->request.peer);
+			charge_waiting(http_clock() - last_attended);
+		}
 	}
 }
 

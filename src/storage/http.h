@@ -81,6 +81,12 @@ extern void http_start(HttpRequest *request);
 extern void http_poll(void);
 
 /*
+ * For the process that runs tasks, between them: sleeps until the network or the latch stirs, but
+ * no longer than that, and advances the requests that are under way.
+ */
+extern void http_serve_tasks(double most_ms);
+
+/*
  * Starts the request if need be, and waits for its last attempt.  An error if no whole reply
  * came; any status is a reply.  A reply of 206 holds exactly the range, and one of 200 the whole
  * file.

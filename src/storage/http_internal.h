@@ -13,6 +13,7 @@
 
 #include "lib/ilist.h"
 
+#include "base/task.h"
 #include "storage/http.h"
 
 typedef enum TransferState
@@ -43,6 +44,7 @@ typedef struct Transfer
 	MemoryContextCallback release;
 	MemoryContext body_context;
 
+	const Task *task; /* that made it and alone starts its attempts, or NULL */
 	TransferState state;
 	dlist_node node; /* in the list of its state, if queued or running */
 	int retries;
