@@ -98,6 +98,9 @@ extern void cache_revoke_reply(const CacheKey *key);
  */
 extern void cache_outdate_group(uint64 group, ReplyTimes *own);
 
+/* When the group was last outdated, or 0. */
+extern CacheTime cache_group_barrier(uint64 group);
+
 /* Outdates some groups and removes their entries.  Returns how many had any; sorts the array. */
 extern int cache_forget_groups(uint64 *groups, int count);
 

@@ -132,7 +132,8 @@ claim_is_over(const void *arg)
 {
 	const AwaitedClaim *awaited = arg;
 
-	return awaited->since == 0 || claimed_since(awaited->set, awaited->key_hash) != awaited->since ||
+	return awaited->since == 0 ||
+		   claimed_since(awaited->set, awaited->key_hash) != awaited->since ||
 		   cache_clock() >= awaited->since + CLAIM_PATIENCE;
 }
 

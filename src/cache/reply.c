@@ -127,3 +127,13 @@ cache_outdate_group(uint64 group, ReplyTimes *own)
 	if (own != NULL && own->sent >= (CacheTime) before)
 		own->exempt_from = raised;
 }
+
+CacheTime
+cache_group_barrier(uint64 group)
+{
+	CacheControl *control = shared_control_if_any();
+
+	return control != NULL
+			   ? (CacheTime) pg_atomic_read_u64(&control->barriers[group % BARRIER_SLOTS])
+			   : 0;
+}

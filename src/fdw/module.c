@@ -8,6 +8,7 @@
 #include "fdw/planner.h"
 #include "options/settings.h"
 #include "workers/log_writer.h"
+#include "workers/prefetch.h"
 
 PG_MODULE_MAGIC;
 
@@ -21,6 +22,7 @@ _PG_init(void)
 	settings_define();
 	resolve_install_hooks();
 	log_writer_install();
+	prefetch_install();
 }
 
 PGDLLEXPORT Datum iceberg_fdw_handler(PG_FUNCTION_ARGS);

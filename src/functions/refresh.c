@@ -43,22 +43,6 @@ typedef struct Refresh
 } Refresh;
 
 static void
-manifests_warm(const TableState *state, const IceSnapshot *snapshot)
-{
-	const ManifestFile *files;
-	int count = manifest_list_files(manifest_list_load(state, snapshot), &files);
-	const ManifestFile **listed = palloc(count * sizeof(ManifestFile *));
-	ManifestStream *stream;
-	const ManifestFile *loaded;
-
-	for (int i = 0; i < count; i++)
-		listed[i] = &files[i];
-	stream = manifest_stream_open(state, listed, count);
-	while (manifest_stream_next(stream, &loaded) != NULL)
-		;
-}
-
-static void
 refresh_run(void *arg)
 {
 	Refresh *refresh = arg;

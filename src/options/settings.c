@@ -29,6 +29,11 @@ define_cache_settings(void)
 							"Sets the most shared memory used for Iceberg metadata.", NULL,
 							&ice_settings.metadata_cache_size, 256 * 1024, 0, MAX_KILOBYTES,
 							PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"iceberg_fdw.prefetch_idle_timeout",
+		"Sets how long after its last read a server's refresh_interval covers a table.", NULL,
+		&ice_settings.prefetch_idle_timeout, 15 * 60 * 1000, 2000, INT_MAX, PGC_SIGHUP, GUC_UNIT_MS,
+		NULL, NULL, NULL);
 }
 
 static void

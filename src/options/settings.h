@@ -9,8 +9,9 @@ typedef struct Settings
 {
 	int metadata_cache_ttl; /* ms */
 	bool metadata_cache_enabled;
-	int metadata_cache_size; /* kB */
-	char *snapshot;			 /* empty when not set, as is as_of */
+	int metadata_cache_size;   /* kB */
+	int prefetch_idle_timeout; /* ms */
+	char *snapshot;			   /* empty when not set, as is as_of */
 	char *as_of;
 	int request_timeout; /* ms */
 	int max_retries;

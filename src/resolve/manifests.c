@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "base/task.h"
 #include "options/settings.h"
 #include "resolve/manifests.h"
 #include "resolve/state.h"
@@ -19,6 +20,9 @@
 /* A window ends at either limit. */
 #define WINDOW_FILES_PER_REQUEST 4
 #define WINDOW_BYTES ((int64) 16 * 1024 * 1024)
+
+/* A task that has been loading manifests for this long lets the others have a turn. */
+#define WARMING_TURN (20 * CACHE_TIME_PER_MS)
 
 /* A file on its way into the cache. */
 typedef struct CachedFile
@@ -229,4 +233,25 @@ manifest_stream_next(ManifestStream *stream, const ManifestFile **listed)
 	error_scope_pop(&error_scope);
 	*listed = stream->listed[stream->next++];
 	return manifest;
+}
+
+void
+manifests_warm(const TableState *state, const IceSnapshot *snapshot)
+{
+	const ManifestFile *files;
+	int count = manifest_list_files(manifest_list_load(state, snapshot), &files);
+	const ManifestFile **listed = palloc(count * sizeof(ManifestFile *));
+	CacheTime turn_began = cache_clock();
+	ManifestStream *stream;
+	const ManifestFile *loaded;
+
+	for (int i = 0; i < count; i++)
+		listed[i] = &files[i];
+	stream = manifest_stream_open(state, listed, count);
+	while (manifest_stream_next(stream, &loaded) != NULL)
+		if (current_task != NULL && cache_clock() - turn_began >= WARMING_TURN)
+		{
+			current_task->suspend(NULL, NULL);
+			turn_began = cache_clock();
+		}
 }

@@ -24,4 +24,7 @@ extern ManifestStream *manifest_stream_open(const TableState *state,
  */
 extern const Manifest *manifest_stream_next(ManifestStream *stream, const ManifestFile **listed);
 
+/* Brings all of a snapshot's manifests into the cache. */
+extern void manifests_warm(const TableState *state, const IceSnapshot *snapshot);
+
 #endif

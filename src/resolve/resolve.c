@@ -32,6 +32,8 @@ typedef enum StateFilter
 	FROM_CATALOG = 2
 } StateFilter;
 
+void (*resolve_read_hook)(const IceTable *table);
+
 static void
 request_begin(Request *request, const IceTable *table, Snapshot statement)
 {
@@ -104,6 +106,8 @@ state_of_statement(const Request *request)
 	{
 		held = state_load(table, STATE_WITHIN_TTL);
 		state_keep(request, held);
+		if (resolve_read_hook != NULL)
+			resolve_read_hook(table);
 		return held;
 	}
 
@@ -297,6 +301,30 @@ resolve_refresh(const IceTable *table)
 
 	warn_if_transaction_holds(table, &held->key);
 	return &held->state;
+}
+
+const TableState *
+resolve_latest(const IceTable *table)
+{
+	return &state_load_detached(table, STATE_AWAITED)->state;
+}
+
+const TableState *
+resolve_transaction_state(const IceTable *table)
+{
+	Request request = {.table = table, .key = table_key(table)};
+	HeldState *held = state_find(&request, scope_of_transaction(), 0);
+
+	if (held == NULL)
+		return NULL;
+	catalog_check_access(catalog_open(table->server, table->mapping), table->options);
+	return &held->state;
+}
+
+void
+resolve_make_oldest(const TableState *state)
+{
+	state_outdate_others(held_state_of(state));
 }
 
 int

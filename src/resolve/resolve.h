@@ -14,7 +14,7 @@
 /* Why a pointer was good enough. */
 typedef struct PointerEvidence
 {
-	const char *source;		/* such as "catalog", "listing", "cache" or "transaction" */
+	const char *source;		/* such as "catalog", "listing", "cache", "stale" or "transaction" */
 	double age_ms;			/* from the sending of its request to the statement's start, or 0 */
 	int64 ttl_ms;			/* that applied */
 	const char *ttl_source; /* "setting", "table", "server" or "default" */
@@ -92,6 +92,25 @@ extern const TableState *resolve_detached(const IceTable *table);
  * running statement keeps its own.  The result lives in the current memory context.
  */
 extern const TableState *resolve_refresh(const IceTable *table);
+
+/* Asks the catalog now, for no statement.  The result lives in the current memory context. */
+extern const TableState *resolve_latest(const IceTable *table);
+
+/* What the transaction keeps of the table under REPEATABLE READ and SERIALIZABLE, or NULL. */
+extern const TableState *resolve_transaction_state(const IceTable *table);
+
+/* Makes every later statement see this state, from either of those two, or a newer one. */
+extern void resolve_make_oldest(const TableState *state);
+
+/*
+ * Asks the catalog, loads the manifests that a scan would need, and only then lets statements use
+ * the pointer.  *warmed, 0 at first, stands for the state whose manifests were last loaded.  What
+ * this pins is released with the current memory context.
+ */
+extern void resolve_prefetch(const IceTable *table, uint64 *warmed);
+
+/* If set, is told of each table of which a statement has loaded a state. */
+extern void (*resolve_read_hook)(const IceTable *table);
 
 /* Forgets what is cached of some tables (IceTable *), and returns how many had entries. */
 extern int resolve_flush(const List *tables);

@@ -26,6 +26,8 @@ typedef struct Loader
 	const TablePointer *pointer; /* that leads to held->pin; NULL until there is one */
 	StateDemand demand;
 	CacheTime start;
+	CacheClaim *claim;	  /* on the pointer, or NULL */
+	MemoryContext asking; /* while the catalog has not answered; else NULL */
 } Loader;
 
 void
@@ -138,61 +140,145 @@ metadata_pin(const Loader *loader, const TablePointer *reply, MemoryContext scra
 	return pin;
 }
 
-/* Asks the catalog, and offers its answer to the cache. */
+void
+state_offer(const HeldState *held)
+{
+	const PointerReply *reply = &held->reply;
+
+	if (reply->packed.length > 0)
+		cache_offer_reply(&held->key, reply->packed, reply->identity_length, reply->times);
+}
+
+void
+state_outdate_others(HeldState *held)
+{
+	cache_outdate_group(held->key.group, held->reply.packed.length > 0 ? &held->reply.times : NULL);
+	state_offer(held);
+}
+
+static bool
+pointers_are_equal(const TablePointer *a, const TablePointer *b)
+{
+	return strcmp(a->metadata_location, b->metadata_location) == 0 &&
+		   strcmp(a->version, b->version) == 0;
+}
+
 static void
-loader_ask_catalog(Loader *loader, bool outdate_others)
+loader_ask_catalog(Loader *loader)
 {
 	HeldState *held = loader->held;
+	PointerReply *kept = &held->reply;
 	MemoryContext scratch =
 		AllocSetContextCreate(held->context, "iceberg_fdw catalog reply", ALLOCSET_DEFAULT_SIZES);
-	ReplyTimes times = {0};
 	const TablePointer *reply;
 	CachePin *known_metadata;
-	Bytes packed;
-	size_t identity_length;
 
 	/* An earlier answer lets the catalog leave out the metadata, which stays pinned meanwhile. */
 	loader_adopt(loader, cache_peek(&held->key));
 	known_metadata = held->pin;
 
 	MemoryContextSwitchTo(scratch);
-	times.sent = cache_clock();
+	loader->asking = scratch;
+	kept->times.sent = cache_clock();
 	reply = catalog_load_pointer(loader->catalog, loader->table->options, loader->pointer);
-	times.arrived = cache_clock();
-	packed = pointer_pack(reply, &identity_length);
+	kept->times.arrived = cache_clock();
+	loader->asking = NULL;
 	MemoryContextSwitchTo(held->context);
+	kept->packed = pointer_pack(reply, &kept->identity_length);
+	kept->repeats_cached = loader->pointer != NULL && pointers_are_equal(loader->pointer, reply);
 
 	held->pin = metadata_pin(loader, reply, scratch);
-	held->sent = times.sent;
-	loader->pointer = pointer_unpack(packed);
+	held->sent = kept->times.sent;
+	loader->pointer = pointer_unpack(kept->packed);
 	if (known_metadata != NULL)
 		cache_release(known_metadata);
 
-	if (outdate_others)
-		cache_outdate_group(held->key.group, &times);
-	cache_offer_reply(&held->key, packed, identity_length, times);
+	if (loader->demand == STATE_REFRESH)
+		state_outdate_others(held);
+	else if (loader->demand != STATE_PREFETCH)
+		state_offer(held);
 	MemoryContextDelete(scratch);
+}
+
+/* When a pointer of that age, at the statement's start, was requested. */
+static CacheTime
+loader_time_before(const Loader *loader, int64 age_ms)
+{
+	return loader->start - Min(age_ms, PG_INT64_MAX / CACHE_TIME_PER_MS) * CACHE_TIME_PER_MS;
 }
 
 static void
 loader_run(void *arg)
 {
 	Loader *loader = arg;
-	StateDemand demand = loader->demand;
-	CacheTime start = loader->start;
 	HeldState *held = loader->held;
-	int64 ttl_ms = Min(held->state.evidence.ttl_ms, PG_INT64_MAX / CACHE_TIME_PER_MS);
-	CacheClaim *claim = NULL;
+	int64 ttl_ms = held->state.evidence.ttl_ms;
 
-	if (demand == STATE_WITHIN_TTL && ttl_ms > 0)
-		loader_adopt(loader,
-					 cache_acquire_reply(&held->key, start - ttl_ms * CACHE_TIME_PER_MS, &claim));
+	if (loader->demand == STATE_WITHIN_TTL && ttl_ms > 0)
+		loader_adopt(loader, cache_acquire_reply(&held->key, loader_time_before(loader, ttl_ms),
+												 &loader->claim));
 	held->from_cache = loader->pointer != NULL;
 	if (held->from_cache)
 		cache_count_saved_request();
 	else
-		loader_ask_catalog(loader, demand == STATE_REFRESH);
-	cache_claim_release(claim);
+		loader_ask_catalog(loader);
+}
+
+static double
+age_in_ms(CacheTime sent, CacheTime start)
+{
+	return (double) Max(start - sent, 0) / CACHE_TIME_PER_MS;
+}
+
+/*
+ * After the catalog's request failed: takes on an older pointer, if stale_if_error allows one.  An
+ * outage is raised with no lock held, and all else goes with the request's memory.
+ */
+static bool
+loader_fall_back(Loader *loader, const ErrorData *error)
+{
+	HeldState *held = loader->held;
+	const IceTable *table = loader->table;
+	int64 limit_ms = freshness_options_of(table->server, table->options).stale_if_error;
+
+	if (loader->demand != STATE_WITHIN_TTL || limit_ms <= 0 ||
+		!catalog_error_is_outage(error->sqlerrcode))
+		return false;
+	MemoryContextDelete(loader->asking);
+	if (held->pin != NULL)
+		cache_release(held->pin);
+	held->pin = NULL;
+	loader->pointer = NULL;
+	loader_adopt(loader, cache_peek_reply(&held->key, loader_time_before(loader, limit_ms)));
+	if (loader->pointer == NULL)
+		return false;
+
+	held->from_cache = true;
+	held->state.evidence.source = "stale";
+	ereport(WARNING, errcode(ERRCODE_WARNING),
+			errmsg("foreign table \"%s\" is read as it was %.1f s ago, because its catalog cannot "
+				   "be reached",
+				   table->name, age_in_ms(held->sent, loader->start) / 1000),
+			errdetail("The cause: %s.", error->message),
+			errhint("Option \"stale_if_error\" allows this for metadata up to %.1f s old.",
+					(double) limit_ms / 1000));
+	return true;
+}
+
+static RefreshTrigger
+demand_trigger(StateDemand demand)
+{
+	switch (demand)
+	{
+		case STATE_REFRESH:
+			return TRIGGER_REFRESH;
+		case STATE_AWAITED:
+			return TRIGGER_WAIT;
+		case STATE_PREFETCH:
+			return TRIGGER_PREFETCH;
+		default:
+			return TRIGGER_QUERY;
+	}
 }
 
 /* Runs the loader, and leaves evidence of what it found or why it failed. */
@@ -201,14 +287,18 @@ loader_run_noted(Loader *loader)
 {
 	const HeldState *held = loader->held;
 	TableCheck check = {loader->table->relid, loader->table->options,
-						loader->demand == STATE_REFRESH ? TRIGGER_REFRESH : TRIGGER_QUERY,
-						loader->start};
+						demand_trigger(loader->demand), loader->start};
 	ErrorData *error = freshness_catch(loader_run, loader);
 
+	cache_claim_release(loader->claim);
 	if (error != NULL)
 	{
+		/* What was refused must not come back, not even during a later outage. */
+		if (loader->asking != NULL && catalog_error_is_refusal(error->sqlerrcode))
+			cache_revoke_reply(&held->key);
 		freshness_note_failure(&check, error);
-		ReThrowError(error);
+		if (loader->asking == NULL || !loader_fall_back(loader, error))
+			ReThrowError(error);
 	}
 	freshness_note_sighting(&check, &(TableSighting){table_metadata_of(cache_pin_bytes(held->pin)),
 													 loader->pointer->metadata_location,
@@ -233,12 +323,6 @@ state_begin(const IceTable *table)
 	held->state.evidence.ttl_ms = ttl.ms;
 	held->state.evidence.ttl_source = ttl.source;
 	return held;
-}
-
-static double
-age_in_ms(CacheTime sent, CacheTime start)
-{
-	return (double) Max(start - sent, 0) / CACHE_TIME_PER_MS;
 }
 
 HeldState *
@@ -270,7 +354,8 @@ state_load(const IceTable *table, StateDemand demand)
 	state->metadata_location = loader.pointer->metadata_location;
 	state->metadata = table_metadata_of(cache_pin_bytes(loader.held->pin));
 	state->storage = catalog_table_storage(loader.catalog, loader.table->options, loader.pointer);
-	state->evidence.source = loader.held->from_cache ? "cache" : loader.pointer->origin;
+	if (state->evidence.source == NULL)
+		state->evidence.source = loader.held->from_cache ? "cache" : loader.pointer->origin;
 	state->evidence.age_ms = age_in_ms(loader.held->sent, start);
 	io_counters_charge(&state->io, &before);
 	MemoryContextSwitchTo(caller_context);

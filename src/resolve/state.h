@@ -8,6 +8,15 @@
 #include "cache/cache.h"
 #include "resolve/resolve.h"
 
+/* A catalog's answer, as it is offered to the cache. */
+typedef struct PointerReply
+{
+	Bytes packed; /* empty if the pointer came from the cache */
+	size_t identity_length;
+	ReplyTimes times;
+	bool repeats_cached; /* the cache had this pointer before, with its metadata */
+} PointerReply;
+
 /* Every TableState is the first member of one of these. */
 typedef struct HeldState
 {
@@ -21,6 +30,7 @@ typedef struct HeldState
 	CacheTime sent;			  /* when its pointer was requested */
 	struct HeldState *origin; /* whose metadata and storage it borrows, or NULL */
 	CachePin *pin;			  /* of the metadata, unless that is borrowed */
+	PointerReply reply;
 	int references;
 
 	bool from_cache; /* the catalog was not asked for the statement that loaded it */
@@ -33,7 +43,9 @@ typedef enum StateDemand
 {
 	STATE_WITHIN_TTL,
 	STATE_FROM_CATALOG,
-	STATE_REFRESH /* from the catalog, and outdating every other */
+	STATE_REFRESH, /* from the catalog, and outdating every other */
+	STATE_AWAITED, /* from the catalog, for no statement */
+	STATE_PREFETCH /* the same, and kept from the cache until state_offer() */
 } StateDemand;
 
 static inline HeldState *
@@ -48,6 +60,12 @@ extern void state_configure_cache(void);
 /* Both make a child of the current memory context, with no references yet. */
 extern HeldState *state_load(const IceTable *table, StateDemand demand);
 extern HeldState *state_borrow(const IceTable *table, HeldState *origin);
+
+/* Offers the state's pointer to the cache, which may have a newer one by now. */
+extern void state_offer(const HeldState *held);
+
+/* Outdates every pointer of the table that has been requested so far, but for this one. */
+extern void state_outdate_others(HeldState *held);
 
 /* A state with references lives until the last is dropped, or else to the transaction's end. */
 extern void state_reference(HeldState *held);

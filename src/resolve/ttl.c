@@ -43,14 +43,15 @@ ttl_of_setting(int value, GucSource source)
 	return (Ttl){value, source == PGC_S_DEFAULT ? "default" : "setting"};
 }
 
-/* What applies when the caller has no say. */
-static Ttl
-ttl_of_owners(const IceTable *table, const struct config_generic *setting)
+Ttl
+ttl_of_options(const ServerOptions *server, const TableOptions *table)
 {
-	if (table->options->metadata_cache_ttl >= 0)
-		return (Ttl){table->options->metadata_cache_ttl, "table"};
-	if (table->server->metadata_cache_ttl >= 0)
-		return (Ttl){table->server->metadata_cache_ttl, "server"};
+	const struct config_generic *setting = setting_record();
+
+	if (table->metadata_cache_ttl >= 0)
+		return (Ttl){table->metadata_cache_ttl, "table"};
+	if (server->metadata_cache_ttl >= 0)
+		return (Ttl){server->metadata_cache_ttl, "server"};
 	if (!chosen_by_caller(setting->source))
 		return ttl_of_setting(ice_settings.metadata_cache_ttl, setting->source);
 	if (!chosen_by_caller(setting->reset_source))
@@ -63,7 +64,7 @@ Ttl
 ttl_for_table(const IceTable *table)
 {
 	const struct config_generic *setting = setting_record();
-	Ttl owners = ttl_of_owners(table, setting);
+	Ttl owners = ttl_of_options(table->server, table->options);
 
 	if (!ice_settings.metadata_cache_enabled)
 		return (Ttl){0, "setting"};

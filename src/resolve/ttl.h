@@ -16,4 +16,7 @@ typedef struct Ttl
 /* The TTL that applies to the current caller. */
 extern Ttl ttl_for_table(const IceTable *table);
 
+/* The one that applies when the caller has no say. */
+extern Ttl ttl_of_options(const ServerOptions *server, const TableOptions *table);
+
 #endif

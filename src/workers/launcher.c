@@ -76,8 +76,8 @@ roster_attach_or_fail(void *unused)
 	roster = segment_attach_named("iceberg_fdw workers", sizeof(Roster), roster_initialize);
 }
 
-static bool
-roster_attach(void)
+bool
+worker_prepare(void)
 {
 	if (roster == NULL)
 		segment_run_despite_shortage(roster_attach_or_fail, NULL);
@@ -150,7 +150,7 @@ worker_wake(const WorkerKind *kind, Oid database)
 	bool is_new;
 	bool is_coming;
 
-	if (!IsUnderPostmaster || IsBinaryUpgrade || !roster_attach())
+	if (!IsUnderPostmaster || IsBinaryUpgrade || !worker_prepare())
 		return false;
 	SpinLockAcquire(&roster->mutex);
 	slot = roster_find(kind, database, now);
@@ -223,7 +223,7 @@ slot_occupy(Oid database)
 	CacheTime now = cache_clock();
 	RosterSlot *slot;
 
-	if (!roster_attach())
+	if (!worker_prepare())
 		return false;
 	before_shmem_exit(slot_vacate, 0);
 	SpinLockAcquire(&roster->mutex);

@@ -24,6 +24,9 @@ typedef struct WorkerKind
  */
 extern bool worker_wake(const WorkerKind *kind, Oid database);
 
+/* After this has returned true, worker_wake() raises no error even for want of memory. */
+extern bool worker_prepare(void);
+
 /* While preloading: has the kind started in each database in turn, once connections are allowed. */
 extern void worker_start_at_boot(const WorkerKind *kind);
 

@@ -1,0 +1,19 @@
+-- Waiting for a commit, and prefetching.
+
+CREATE FUNCTION iceberg_wait_for(
+    rel regclass,
+    snapshot_id bigint DEFAULT NULL,
+    committed_after timestamptz DEFAULT NULL,
+    timeout interval DEFAULT '1 min'
+) RETURNS bigint
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL RESTRICTED;
+
+CREATE FUNCTION iceberg_fdw_after_options() RETURNS event_trigger
+    AS 'MODULE_PATHNAME' LANGUAGE C;
+
+CREATE EVENT TRIGGER iceberg_fdw_after_options ON ddl_command_end
+    WHEN TAG IN ('CREATE SERVER', 'ALTER SERVER', 'CREATE FOREIGN TABLE', 'ALTER FOREIGN TABLE',
+                 'ALTER TABLE')
+    EXECUTE FUNCTION iceberg_fdw_after_options();
+
+ALTER EVENT TRIGGER iceberg_fdw_after_options ENABLE ALWAYS;
