@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
@@ -50,17 +51,20 @@ log_record_add_text(StringInfo record, const char *text)
 }
 
 void
-log_record_begin(StringInfo record, Oid relid, int retention)
+log_record_begin(StringInfo record, Oid relid, Oid role, int retention)
 {
-	LogRecord header = {.database = MyDatabaseId, .relid = relid, .role = GetOuterUserId()};
+	LogRecord header = {.database = MyDatabaseId, .relid = relid, .role = role};
+
+	/* A client may close a portal while a failed subtransaction keeps the catalogs shut. */
+	bool has_names = IsTransactionState();
 
 	if (retention > 0 && !RecoveryInProgress())
 		header.expires_at = GetCurrentTimestamp() + retention * USECS_PER_SEC;
 	initStringInfo(record);
 	appendBinaryStringInfo(record, (const char *) &header, sizeof(header));
-	log_record_add_text(record, get_namespace_name(get_rel_namespace(relid)));
-	log_record_add_text(record, get_rel_name(relid));
-	log_record_add_text(record, GetUserNameFromId(header.role, true));
+	log_record_add_text(record, has_names ? get_namespace_name(get_rel_namespace(relid)) : NULL);
+	log_record_add_text(record, has_names ? get_rel_name(relid) : NULL);
+	log_record_add_text(record, has_names ? GetUserNameFromId(role, true) : NULL);
 	log_record_add_text(record, application_name);
 	log_record_add_number(record, MyProcPid, true);
 }

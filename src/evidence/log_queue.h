@@ -34,10 +34,10 @@ typedef struct LogRecord
 } LogRecord;
 
 /*
- * Begins a record about a table, by the current role, that is to be stored for `retention`
+ * Begins a record about a table, by a role, that is to be stored for `retention`
  * seconds.  Its first fields are the names of schema, table, role and application, and the pid.
  */
-extern void log_record_begin(StringInfo record, Oid relid, int retention);
+extern void log_record_begin(StringInfo record, Oid relid, Oid role, int retention);
 
 /* A number stands for any fixed-size type; an interval is in microseconds.  Long text is cut. */
 extern void log_record_add_number(StringInfo record, int64 number, bool is_known);

@@ -69,7 +69,7 @@ refresh_log_add(const RefreshEvent *event)
 	LogQueue queue = trigger_is_manual(event->trigger) ? QUEUE_MANUAL : QUEUE_AUTOMATIC;
 	StringInfoData record;
 
-	log_record_begin(&record, event->relid, ice_settings.refresh_log_retention);
+	log_record_begin(&record, event->relid, GetOuterUserId(), ice_settings.refresh_log_retention);
 	log_record_add_number(&record, GetCurrentTimestamp(), true);
 	log_record_add_text(&record, trigger_names[event->trigger]);
 	log_record_add_text(&record, event->reason);

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "miscadmin.h"
 #include "utils/backend_status.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -29,7 +30,7 @@ scan_statement_current(int64 plan_query_id)
 {
 	int64 query_id = (int64) pgstat_get_my_query_id();
 
-	return (ScanStatement){GetCurrentStatementStartTimestamp(),
+	return (ScanStatement){GetCurrentStatementStartTimestamp(), GetOuterUserId(),
 						   query_id != 0 ? query_id : plan_query_id};
 }
 
@@ -58,7 +59,7 @@ scan_log_add(const ScanEvent *event)
 {
 	StringInfoData record;
 
-	log_record_begin(&record, event->relid, ice_settings.scan_log_retention);
+	log_record_begin(&record, event->relid, event->statement.role, ice_settings.scan_log_retention);
 	log_record_add_number(&record, event->statement.start, true);
 	log_record_add_number(&record, GetCurrentTimestamp(), true);
 	log_record_add_number(&record, event->statement.query_id, event->statement.query_id != 0);

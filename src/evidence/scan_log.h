@@ -12,6 +12,7 @@
 typedef struct ScanStatement
 {
 	TimestampTz start;
+	Oid role;
 	int64 query_id; /* or 0 */
 } ScanStatement;
 

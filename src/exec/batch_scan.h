@@ -24,6 +24,7 @@ typedef struct ScanCounters
 	int64 row_groups_pruned;
 	int64 rows_deleted;
 	int64 rows_filtered;
+	int64 rows_returned; /* counted by whoever hands them to PostgreSQL */
 	IoCounters io;
 } ScanCounters;
 

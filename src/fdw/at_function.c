@@ -99,6 +99,7 @@ rows_store(WholeScan *scan, Tuplestorestate *store)
 	{
 		CHECK_FOR_INTERRUPTS();
 		tuplestore_putvalues(store, scan->desc, scan->values, scan->nulls);
+		scan->counters.rows_returned++;
 		MemoryContextReset(per_row);
 		scan->found = row_scan_next(scan->rows, scan->values, scan->nulls);
 	}
@@ -127,6 +128,7 @@ iceberg_at(PG_FUNCTION_ARGS)
 	reading_resolve(&scan.reading);
 	scan_columns_warn_if_recreated(table, scan.reading.version.state->metadata);
 	rows_store(&scan, result->setResult);
+	reading_log(&scan.reading, scan_statement_current(0), &scan.counters);
 	MemoryContextDelete(scan.context);
 	return (Datum) 0;
 }

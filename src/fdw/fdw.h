@@ -46,6 +46,7 @@ typedef struct TableScan
 	AtScan *at;			/* or NULL */
 	SharedScan *shared; /* while parallel workers run */
 	ScanCounters counters;
+	ScanStatement statement;
 	bool only_explains;
 	List *clauses;	/* that are left to the scan */
 	List *hints;	/* that only imply a predicate */

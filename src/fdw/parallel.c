@@ -109,6 +109,7 @@ merge_counters(ScanCounters *total, const ScanCounters *part)
 	total->row_groups_pruned += part->row_groups_pruned;
 	total->rows_deleted += part->rows_deleted;
 	total->rows_filtered += part->rows_filtered;
+	total->rows_returned += part->rows_returned;
 	total->io.catalog_requests += part->io.catalog_requests;
 	total->io.storage_requests += part->io.storage_requests;
 	total->io.bytes_read += part->io.bytes_read;

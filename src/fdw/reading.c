@@ -52,3 +52,26 @@ reading_catch_up(Reading *reading)
 	if (resolve_has_moved_on(reading->version.state))
 		reading_resolve(reading);
 }
+
+void
+reading_log(const Reading *reading, ScanStatement statement, const ScanCounters *counters)
+{
+	const TableVersion *version = &reading->version;
+	const TableState *state = version->state;
+
+	if (reading->awaits_selector || resolve_has_moved_on(state))
+		return;
+	scan_log_add(&(ScanEvent){
+		.statement = statement,
+		.relid = reading->table->relid,
+		.metadata_view = reading->view != VIEW_NONE ? metadata_view_name(reading->view) : NULL,
+		.snapshot_id = version->snapshot != NULL ? version->snapshot->id : ICE_NO_SNAPSHOT,
+		.chosen_by = version->chosen_by,
+		.metadata_location = state->metadata_location,
+		.pointer_age_ms = state->evidence.age_ms,
+		.pointer_source = state->evidence.source,
+		.ttl_ms = state->evidence.ttl_ms,
+		.files = counters->files_read,
+		.bytes = state->io.bytes_read + counters->io.bytes_read,
+		.rows = counters->rows_returned});
+}

@@ -5,6 +5,8 @@
 #ifndef ICE_READING_H
 #define ICE_READING_H
 
+#include "evidence/scan_log.h"
+#include "exec/batch_scan.h"
 #include "resolve/resolve.h"
 
 /* A statement's use of a table. */
@@ -34,5 +36,9 @@ extern void reading_catch_up(Reading *reading);
  */
 extern void reading_attempt(Reading *reading, MemoryContext context, void (*work)(void *arg),
 							void *arg);
+
+/* Adds a scan that is over to iceberg_scan_log, unless it never settled on a version. */
+extern void reading_log(const Reading *reading, ScanStatement statement,
+						const ScanCounters *counters);
 
 #endif

@@ -65,6 +65,7 @@ table_scan_begin(ForeignScanState *node, int flags)
 	Index relation = scanned_relation(plan);
 
 	scan->node = node;
+	scan->statement = scan_statement_current((int64) node->ss.ps.state->es_plannedstmt->queryId);
 	scan->relation = ExecOpenScanRelation(node->ss.ps.state, relation, flags);
 	scan->only_explains = (flags & EXEC_FLAG_EXPLAIN_ONLY) != 0;
 	scan->context =
@@ -205,7 +206,10 @@ table_scan_next(ForeignScanState *node)
 			return slot;
 		ExecStoreVirtualTuple(slot);
 		if (scan->rechecks == NIL || passes_rechecks(scan, slot))
+		{
+			scan->counters.rows_returned++;
 			return slot;
+		}
 		scan->counters.rows_filtered++;
 		ResetExprContext(node->ss.ps.ps_ExprContext);
 		CHECK_FOR_INTERRUPTS();
@@ -229,5 +233,10 @@ table_scan_restart(ForeignScanState *node)
 void
 table_scan_end(ForeignScanState *node)
 {
+	TableScan *scan = node->fdw_state;
+
+	/* A worker's scan, and the copy that rechecks a locked row, are parts of another. */
+	if (!scan->only_explains && !IsParallelWorker() && node->ss.ps.state->es_epq_active == NULL)
+		reading_log(&scan->reading, scan->statement, &scan->counters);
 	table_scan_restart(node);
 }
