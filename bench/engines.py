@@ -22,6 +22,7 @@ from support.database import Database, Row, Session
 
 ICEBERG_READERS = (OURS, *peers.PEERS)
 ALL_CPUS = tuple(sorted(os.sched_getaffinity(0)))
+START_SECONDS = 120
 
 _numbers = itertools.count(1)
 
@@ -67,18 +68,19 @@ class Peer(Engine):
         self._tables = tables
         self._process: Any = None
 
-    def _call(self, method: str, *arguments: Any) -> Run:
-        if self._process is None:
-            context = multiprocessing.get_context("spawn")
-            self._pipe, theirs = context.Pipe()
-            given = (self._name, self.setup, theirs)
-            self._process = context.Process(target=peers.serve, args=given, daemon=True)
-            self._process.start()
-            theirs.close()
-        self._pipe.send((method, arguments))
-        if not self._pipe.poll(self.setup.timeout):
+    def _start(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        given = (self._name, self.setup, theirs)
+        self._process = context.Process(target=peers.serve, args=given, daemon=True)
+        self._process.start()
+        theirs.close()
+        if not self._pipe.poll(START_SECONDS):
             self.close()
-            raise TimedOut(self.setup.timeout)
+            raise RuntimeError("its process did not start")
+        self._receive()
+
+    def _receive(self) -> Run:
         try:
             reply = self._pipe.recv()
         except EOFError:
@@ -87,6 +89,15 @@ class Peer(Engine):
         if not isinstance(reply, Run):
             raise RuntimeError(reply)
         return reply
+
+    def _call(self, method: str, *arguments: Any) -> Run:
+        if self._process is None:
+            self._start()
+        self._pipe.send((method, arguments))
+        if not self._pipe.poll(self.setup.timeout):
+            self.close()
+            raise TimedOut(self.setup.timeout)
+        return self._receive()
 
     def close(self) -> None:
         if self._process is not None:

@@ -9,7 +9,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from bench.measure import timed
+from bench.measure import Run, timed
 from bench.store import CATALOG, KEY, REGION
 from bench.tables import DATA, NAMESPACE, Table
 from support.database import Row
@@ -177,15 +177,15 @@ PEERS: dict[str, Any] = {peer.__name__: peer for peer in (DuckDB, ClickHouse, Py
 
 
 def serve(name: str, setup: Setup, pipe: Connection) -> None:
-    """Answers each (method, arguments) with a Run, or with an error's text."""
+    """Sends an empty Run when ready, then a Run or an error's text for each call."""
     os.sched_setaffinity(0, setup.cpus)
     for proxy in [name for name in os.environ if name.lower().endswith("_proxy")]:
         del os.environ[proxy]
-    peer = None
+    peer = PEERS[name](setup)
+    pipe.send(Run(0, []))
     while True:
         method, arguments = pipe.recv()
         try:
-            peer = peer or PEERS[name](setup)
             pipe.send(timed(partial(getattr(peer, method), *arguments)))
         except Exception as error:
             pipe.send(f"{type(error).__name__}: {error}")

@@ -84,7 +84,7 @@ class Comparison:
             judged = ""
             if target:
                 judged = verdict(f"{target:g}", None if lead is None else lead >= target)
-                judged += ", without a failed peer" if any(peer.error for peer in peers) else ""
+                judged += " (a peer failed)" if any(peer.error for peer in peers) else ""
             rows.append([work, *(cell(timings.get(n)) for n in names), ratio_cell(lead), judged])
         if rows:
             print_table(self._title, ["ms", *names, "Times faster", "Target"], rows)
