@@ -6,6 +6,7 @@
 
 #include <math.h>
 
+#include "base/like.h"
 #include "base/predicate.h"
 
 const Predicate *
@@ -115,7 +116,11 @@ predicate_leaf_holds(const Predicate *leaf, const IceValue *value)
 	switch (leaf->op)
 	{
 		case PRED_NOT_NULL:
+		case PRED_FIELDS:
 			return true;
+		case PRED_LIKE:
+		case PRED_NOT_LIKE:
+			return like_matches(value->bytes, leaf->values->bytes) == (leaf->op == PRED_LIKE);
 		case PRED_LT:
 			return ice_value_compare(leaf->type, value, leaf->values) < 0;
 		case PRED_LE:
@@ -219,7 +224,7 @@ leaf_must_match(const Predicate *leaf, const FieldStats *stats)
 
 	if (leaf->op == PRED_IS_NULL)
 		return stats->only_nulls;
-	if (!stats->no_nulls || stats->only_nulls || leaf->op == PRED_STARTS_WITH)
+	if (!stats->no_nulls || stats->only_nulls || leaf->op >= PRED_STARTS_WITH)
 		return false;
 	if (leaf->op == PRED_NOT_NULL)
 		return true;

@@ -24,8 +24,18 @@ typedef enum PredicateOp
 	PRED_GE,
 	PRED_IN, /* equality is IN with one value */
 	PRED_NOT_IN,
-	PRED_STARTS_WITH
+	PRED_STARTS_WITH,
+
+	/* These only filter batches.  For pruning, they say no more than NOT NULL. */
+	PRED_LIKE,
+	PRED_NOT_LIKE,
+	PRED_FIELDS /* compares two fields of one integral type */
 } PredicateOp;
+
+/* How a field may compare with another. */
+#define ORDER_LESS 1
+#define ORDER_EQUAL 2
+#define ORDER_GREATER 4
 
 typedef struct Predicate
 {
@@ -40,6 +50,10 @@ typedef struct Predicate
 	IceType type;
 	int value_count;
 	const IceValue *values; /* of `type`, within its layout, not null, ascending, distinct */
+
+	/* PRED_FIELDS, which has no values */
+	int32 other_field_id;
+	int orders;
 } Predicate;
 
 extern const Predicate *predicate_constant(bool value);
@@ -51,7 +65,7 @@ extern const Predicate *predicate_combine(PredicateOp op, const Predicate *a, co
 extern const Predicate *predicate_leaf(PredicateOp op, int32 field_id, IceType type,
 									   const IceValue *values, int value_count);
 
-/* Whether a leaf holds for one value, which may be null. */
+/* Whether a leaf holds for one value, which may be null; for PRED_FIELDS, whether it can. */
 extern bool predicate_leaf_holds(const Predicate *leaf, const IceValue *value);
 
 /*

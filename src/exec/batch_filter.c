@@ -1,15 +1,13 @@
 /*
  * batch_filter.c
  *		A predicate compiled into loops that narrow a selection.
- *
- * The loops write every row and advance only past those that pass, so that they do not branch
- * on the data.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 
 #include "exec/batch_filter.h"
+#include "exec/range_filter.h"
 
 /* What is known about a dictionary's entry. */
 enum
@@ -27,32 +25,24 @@ struct BatchFilter
 
 	/* Leaves: */
 	int column;
-	bool is_range; /* an integer from `low` to `high`, which may stand for several leaves */
-	int64 low;
-	int64 high;
+	int other_column; /* of PRED_FIELDS; else -1 */
+	bool is_range;
+	ValueRange range; /* may stand for several leaves */
 
 	MemoryContext context;
 	uint64 dictionary_id;
 	uint8 *verdicts;
 };
 
-static void
-compile_range(BatchFilter *filter)
+static int
+column_of(int32 field_id, const IceField *const *fields, int field_count)
 {
-	const Predicate *leaf = filter->predicate;
-	IceLayout layout = ice_type_layout(leaf->type);
-	int128 low = PG_INT64_MIN;
-	int128 high = PG_INT64_MAX;
-
-	if ((layout != LAYOUT_INT32 && layout != LAYOUT_INT64) || leaf->value_count != 1)
-		return;
-	if (leaf->op == PRED_GT || leaf->op == PRED_GE || leaf->op == PRED_IN)
-		low = leaf->values->integer + (leaf->op == PRED_GT);
-	if (leaf->op == PRED_LT || leaf->op == PRED_LE || leaf->op == PRED_IN)
-		high = leaf->values->integer - (leaf->op == PRED_LT);
-	filter->is_range = leaf->op != PRED_NOT_IN;
-	filter->low = low <= high ? (int64) low : 1;
-	filter->high = low <= high ? (int64) high : 0;
+	for (int i = 0; i < field_count; i++)
+	{
+		if (fields[i]->id == field_id)
+			return i;
+	}
+	elog(ERROR, "filter uses field %d, which is not read", field_id);
 }
 
 /* Under AND, ranges on one column become one. */
@@ -67,8 +57,8 @@ merge_range(BatchFilter *parent, const BatchFilter *range)
 
 		if (sibling->is_range && sibling->column == range->column)
 		{
-			sibling->low = Max(sibling->low, range->low);
-			sibling->high = Min(sibling->high, range->high);
+			sibling->range.low = Max(sibling->range.low, range->range.low);
+			sibling->range.high = Min(sibling->range.high, range->range.high);
 			return true;
 		}
 	}
@@ -84,7 +74,7 @@ batch_filter_create(const Predicate *predicate, const IceField *const *fields, i
 	filter->predicate = predicate;
 	filter->context = CurrentMemoryContext;
 	filter->children = palloc(sizeof(BatchFilter *) * predicate->child_count);
-	filter->column = -1;
+	filter->column = filter->other_column = -1;
 	for (int i = 0; i < predicate->child_count; i++)
 	{
 		BatchFilter *child = batch_filter_create(predicate->children[i], fields, field_count);
@@ -94,56 +84,11 @@ batch_filter_create(const Predicate *predicate, const IceField *const *fields, i
 	}
 	if (predicate->op <= PRED_OR)
 		return filter;
-	for (int i = 0; i < field_count && filter->column < 0; i++)
-	{
-		if (fields[i]->id == predicate->field_id)
-			filter->column = i;
-	}
-	if (filter->column < 0)
-		elog(ERROR, "filter uses field %d, which is not read", predicate->field_id);
-	compile_range(filter);
+	filter->column = column_of(predicate->field_id, fields, field_count);
+	if (predicate->op == PRED_FIELDS)
+		filter->other_column = column_of(predicate->other_field_id, fields, field_count);
+	filter->is_range = value_range_of_leaf(predicate, &filter->range);
 	return filter;
-}
-
-/* Inlined with constant flags, which gives a tight loop for each kind of vector. */
-static pg_attribute_always_inline void
-keep_in_range_loop(const BatchFilter *filter, const Vector *vector, Selection *rows, bool is_wide,
-				   bool has_codes)
-{
-	const int32 *narrow = vector->values;
-	const int64 *wide = vector->values;
-	const uint32 *codes = vector->codes;
-	uint64 low = filter->low;
-	uint64 span = (uint64) filter->high - low;
-	int count = rows->count;
-	size_t kept = 0;
-
-	for (int i = 0; i < count; i++)
-	{
-		uint16 row = rows->rows[i];
-		uint32 slot = has_codes ? codes[row] : row;
-
-		rows->rows[kept] = row;
-		kept += (uint64) (is_wide ? wide[slot] : narrow[slot]) - low <= span;
-	}
-	rows->count = (int) kept;
-}
-
-static void
-keep_in_range(const BatchFilter *filter, const Vector *vector, Selection *rows)
-{
-	bool is_wide = ice_type_layout(vector->type) == LAYOUT_INT64;
-
-	if (filter->low > filter->high)
-		rows->count = 0;
-	else if (is_wide && vector->codes != NULL)
-		keep_in_range_loop(filter, vector, rows, true, true);
-	else if (is_wide)
-		keep_in_range_loop(filter, vector, rows, true, false);
-	else if (vector->codes != NULL)
-		keep_in_range_loop(filter, vector, rows, false, true);
-	else
-		keep_in_range_loop(filter, vector, rows, false, false);
 }
 
 static bool
@@ -160,7 +105,7 @@ keep_by_dictionary(BatchFilter *filter, const Vector *vector, Selection *rows)
 {
 	int kept = 0;
 
-	if (filter->dictionary_id != vector->dictionary_id)
+	if (filter->verdicts == NULL || filter->dictionary_id != vector->dictionary_id)
 	{
 		uint8 *verdicts = MemoryContextAlloc(filter->context, vector->dictionary_size);
 
@@ -204,10 +149,17 @@ apply_leaf(BatchFilter *filter, FileReader *reader, Selection *rows)
 	PredicateOp op = filter->predicate->op;
 
 	selection_keep_by_nullness(rows, vector, op == PRED_IS_NULL);
-	if (op == PRED_IS_NULL || op == PRED_NOT_NULL)
+	if (op == PRED_IS_NULL || op == PRED_NOT_NULL || rows->count == 0)
 		return;
 	if (filter->is_range)
-		keep_in_range(filter, vector, rows);
+		keep_in_range(filter->range, vector, rows);
+	else if (op == PRED_FIELDS)
+	{
+		const Vector *other = file_reader_column(reader, filter->other_column, rows);
+
+		selection_keep_by_nullness(rows, other, false);
+		keep_by_order(vector, other, filter->predicate->orders, rows);
+	}
 	else if (vector->codes != NULL)
 		keep_by_dictionary(filter, vector, rows);
 	else
@@ -219,6 +171,8 @@ batch_filter_decode(const BatchFilter *filter, FileReader *reader, const Selecti
 {
 	if (filter->column >= 0)
 		file_reader_column(reader, filter->column, rows);
+	if (filter->other_column >= 0)
+		file_reader_column(reader, filter->other_column, rows);
 	for (int i = 0; i < filter->child_count; i++)
 		batch_filter_decode(filter->children[i], reader, rows);
 }

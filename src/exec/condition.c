@@ -119,6 +119,21 @@ parse_operator(Oid operator_id, Expr *column, Expr *operand, Condition *conditio
 }
 
 static bool
+parse_two_columns(const OpExpr *call, Condition *condition)
+{
+	const Var *left = linitial(call->args);
+	const Var *right = lsecond(call->args);
+
+	if (!IsA(left, Var) || !IsA(right, Var) || left->varattno <= 0 || right->varattno <= 0 ||
+		left->vartype != right->vartype || type_is_collatable(left->vartype))
+		return false;
+	condition->column_type = left->vartype;
+	condition->attribute = left->varattno;
+	condition->other_attribute = right->varattno;
+	return parse_comparison(call->opno, condition);
+}
+
+static bool
 parse_op_expr(const OpExpr *call, Condition *condition)
 {
 	if (list_length(call->args) != 2)
@@ -126,7 +141,8 @@ parse_op_expr(const OpExpr *call, Condition *condition)
 	condition->collation = call->inputcollid;
 	return parse_operator(call->opno, linitial(call->args), lsecond(call->args), condition) ||
 		   parse_operator(get_commutator(call->opno), lsecond(call->args), linitial(call->args),
-						  condition);
+						  condition) ||
+		   parse_two_columns(call, condition);
 }
 
 static bool

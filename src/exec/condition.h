@@ -30,7 +30,8 @@ typedef struct Condition
 	Oid column_type; /* in which the operator takes it */
 	Oid collation;
 
-	Expr *operand; /* constant during a scan; NULL for IS NULL */
+	AttrNumber other_attribute; /* that it is compared with, in place of an operand; or 0 */
+	Expr *operand;				/* constant during a scan; NULL for IS NULL */
 	bool is_array;
 	bool for_any; /* else for all */
 } Condition;

@@ -65,6 +65,8 @@ leaf_share(const Predicate *leaf, FileFacts *facts)
 	if (!predicate_might_match(leaf, file_facts_stats, facts))
 		return 0;
 	file_facts_stats(leaf, facts, &stats);
+	if (leaf->op == PRED_FIELDS)
+		return leaf->orders == ORDER_EQUAL ? DEFAULT_EQ_SEL : DEFAULT_INEQ_SEL;
 	if (stats.only_nulls || (leaf->op != PRED_IS_NULL && stats.has_lower && stats.has_upper &&
 							 ice_value_compare(leaf->type, &stats.lower, &stats.upper) == 0))
 		return 1;
@@ -79,7 +81,10 @@ leaf_share(const Predicate *leaf, FileFacts *facts)
 		case PRED_NOT_IN:
 			return 1 - share_listed(leaf, &stats, facts->file);
 		case PRED_STARTS_WITH:
+		case PRED_LIKE:
 			return DEFAULT_MATCH_SEL;
+		case PRED_NOT_LIKE:
+			return 1 - DEFAULT_MATCH_SEL;
 		default:
 			below = share_below(leaf, &stats, leaf->op == PRED_LE || leaf->op == PRED_GT);
 			if (below < 0)

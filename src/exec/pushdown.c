@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
@@ -14,6 +15,7 @@
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 
+#include "base/like.h"
 #include "exec/condition.h"
 #include "exec/operand.h"
 #include "exec/pushdown.h"
@@ -165,44 +167,63 @@ bind_comparison(const Leaf *leaf, const OperandRange *range)
 	return predicate_combine(PRED_OR, bound(leaf, PRED_LT, low), bound(leaf, PRED_GT, high));
 }
 
-/* Returns a LIKE pattern's literal start, and leaves in *pattern what follows it. */
-static Bytes
-take_literal_prefix(Bytes *pattern)
+static const Predicate *
+text_test(const Leaf *leaf, PredicateOp op, Bytes text)
 {
-	uint8 *prefix = palloc(pattern->length);
-	size_t length = 0;
-	size_t i = 0;
-
-	while (i < pattern->length && pattern->data[i] != '%' && pattern->data[i] != '_')
-	{
-		if (pattern->data[i] == '\\' && i + 1 == pattern->length)
-			break;
-		i += pattern->data[i] == '\\';
-		prefix[length++] = pattern->data[i++];
-	}
-	*pattern = bytes_make(pattern->data + i, pattern->length - i);
-	return bytes_make(prefix, length);
+	if (op == PRED_STARTS_WITH && text.length == 0)
+		return null_test(leaf, PRED_NOT_NULL);
+	return predicate_leaf(op, leaf->field->id, leaf->field->type, &ICE_BYTES(text), 1);
 }
 
+/* A pattern's literal start prunes, and the whole pattern filters. */
 static const Predicate *
 bind_pattern(const Leaf *leaf, Bytes pattern)
 {
-	IceValue prefix = ICE_BYTES(pattern);
-	PredicateOp op = PRED_STARTS_WITH;
+	bool negated = leaf->condition.negated;
+	Bytes rest = pattern;
+	Bytes prefix;
 
-	if (leaf->condition.negated || leaf->field->type.kind != ICE_STRING)
+	if (leaf->field->type.kind != ICE_STRING)
 		return give_up(leaf->binder);
-	if (leaf->condition.kind == CONDITION_LIKE)
-	{
-		prefix.bytes = take_literal_prefix(&pattern);
-		if (pattern.length == 0)
-			op = PRED_IN;
-		else if (!bytes_equal(pattern, bytes_of_string("%")))
-			leaf->binder->exact = false;
-	}
-	if (op == PRED_STARTS_WITH && prefix.bytes.length == 0)
-		return null_test(leaf, PRED_NOT_NULL);
-	return predicate_leaf(op, leaf->field->id, leaf->field->type, &prefix, 1);
+	if (leaf->condition.kind == CONDITION_STARTS_WITH)
+		return negated ? give_up(leaf->binder) : text_test(leaf, PRED_STARTS_WITH, pattern);
+
+	/* Without an encoding, PostgreSQL takes each byte for a character. */
+	if (!like_is_complete(pattern) || GetDatabaseEncoding() == PG_SQL_ASCII)
+		return give_up(leaf->binder);
+	if (negated)
+		return text_test(leaf, PRED_NOT_LIKE, pattern);
+	prefix = like_take_prefix(&rest);
+	if (rest.length == 0 || bytes_equal(rest, bytes_of_string("%")))
+		return text_test(leaf, rest.length == 0 ? PRED_IN : PRED_STARTS_WITH, prefix);
+	return predicate_combine(PRED_AND, text_test(leaf, PRED_STARTS_WITH, prefix),
+							 text_test(leaf, PRED_LIKE, pattern));
+}
+
+/* Nanoseconds are compared after flooring, and as text or JSON values are in another order. */
+static const Predicate *
+bind_two_columns(const Leaf *leaf, const ScanColumn *other)
+{
+	static const int orders[] = {
+		[CONDITION_LT] = ORDER_LESS,	[CONDITION_LE] = ORDER_LESS | ORDER_EQUAL,
+		[CONDITION_EQ] = ORDER_EQUAL,	[CONDITION_GE] = ORDER_GREATER | ORDER_EQUAL,
+		[CONDITION_GT] = ORDER_GREATER, [CONDITION_NE] = ORDER_LESS | ORDER_GREATER,
+	};
+	IceType type = leaf->field->type;
+	Predicate *predicate;
+
+	if (other == NULL || other->metadata != METADATA_COLUMN_NONE ||
+		!ice_type_equal(type, other->field->type) || !ice_type_is_integral(type) ||
+		ice_type_is_nanosecond(type) ||
+		leaf->condition.column_type != type_map_default(leaf->field).oid)
+		return give_up(leaf->binder);
+	predicate = palloc(sizeof(Predicate));
+	*predicate = (Predicate){.op = PRED_FIELDS,
+							 .field_id = leaf->field->id,
+							 .type = type,
+							 .other_field_id = other->field->id,
+							 .orders = orders[leaf->condition.kind]};
+	return predicate;
 }
 
 static bool
@@ -288,6 +309,9 @@ bind_condition(Binder *binder, Expr *expression, bool negate)
 	leaf.field = column->field;
 	if (leaf.condition.kind == CONDITION_IS_NULL)
 		return null_test(&leaf, leaf.condition.negated ? PRED_NOT_NULL : PRED_IS_NULL);
+	if (leaf.condition.other_attribute != 0)
+		return bind_two_columns(
+			&leaf, scan_columns_find(context->columns, leaf.condition.other_attribute));
 
 	if (!collation_allows(&leaf) ||
 		!context->evaluate(context->arg, leaf.condition.operand, &operand, &is_null))

@@ -236,6 +236,8 @@ project_leaf(const PartitionField *field, const Predicate *leaf)
 	if (field->result_type.kind == ICE_UNKNOWN || field->transform == TRANSFORM_VOID ||
 		!type_widens_to(leaf->type, field->source_type))
 		return predicate_constant(true);
+	if (leaf->op > PRED_STARTS_WITH)
+		return partition_not_null(field);
 	if (field->transform == TRANSFORM_IDENTITY || leaf->op == PRED_IS_NULL ||
 		leaf->op == PRED_NOT_NULL)
 		return predicate_leaf(leaf->op, field->id, field->result_type, leaf->values,
