@@ -146,6 +146,37 @@ log_entry_at(const TableMetadata *metadata, TimestampTz time)
 	return NULL;
 }
 
+/*
+ * Whether a snapshot that has expired may have replaced this entry's by that time.  Expiry should
+ * drop all earlier entries of the log, but PyIceberg drops only the expired snapshot's own, and
+ * clears its child's parent id.  The next entry's ancestry then shows the gap.
+ */
+static bool
+log_has_gap(const TableMetadata *metadata, const SnapshotLogEntry *entry, TimestampTz time)
+{
+	const SnapshotLogEntry *log;
+	const IceSnapshot *snapshots;
+	int entry_count = table_metadata_snapshot_log(metadata, &log);
+	int steps_left = table_metadata_snapshots(metadata, &snapshots);
+	const IceSnapshot *logged = table_metadata_snapshot(metadata, entry->snapshot_id);
+	const IceSnapshot *later;
+
+	if (logged == NULL || entry == &log[entry_count - 1] ||
+		timestamp_of_ms(entry->timestamp_ms) == time)
+		return false;
+	later = table_metadata_snapshot(metadata, entry[1].snapshot_id);
+	while (later != NULL && later != logged && later->timestamp_ms > entry->timestamp_ms &&
+		   steps_left-- > 0)
+	{
+		if (later->parent_id == ICE_NO_SNAPSHOT)
+			return (int128) later->sequence_number - logged->sequence_number > 1;
+		later = table_metadata_snapshot(metadata, later->parent_id);
+		if (later == NULL)
+			return true;
+	}
+	return false;
+}
+
 static const IceSnapshot *
 snapshot_find(const TableMetadata *metadata, const SnapshotSelector *selector)
 {
@@ -157,7 +188,9 @@ snapshot_find(const TableMetadata *metadata, const SnapshotSelector *selector)
 	if (selector->has_as_of)
 	{
 		entry = log_entry_at(metadata, selector->as_of);
-		return entry != NULL ? table_metadata_snapshot(metadata, entry->snapshot_id) : NULL;
+		if (entry == NULL || log_has_gap(metadata, entry, selector->as_of))
+			return NULL;
+		return table_metadata_snapshot(metadata, entry->snapshot_id);
 	}
 	ref = table_metadata_ref(metadata, selector->ref);
 	return ref != NULL ? table_metadata_snapshot(metadata, ref->snapshot_id) : NULL;
@@ -239,6 +272,10 @@ times_available(const TableMetadata *metadata, TimestampTz asked)
 	const SnapshotLogEntry *log;
 	int count = table_metadata_snapshot_log(metadata, &log);
 
+	if (entry != NULL && log_has_gap(metadata, entry, asked))
+		return psprintf("Snapshots between %s and %s have expired. Those two times can be read.",
+						timestamp_text(timestamp_of_ms(entry[0].timestamp_ms)),
+						timestamp_text(timestamp_of_ms(entry[1].timestamp_ms)));
 	for (int i = 0; i < count; i++)
 		if (table_metadata_snapshot(metadata, log[i].snapshot_id) != NULL)
 			return psprintf("%sThe earliest time that can be read is %s.", expired,

@@ -8,6 +8,7 @@ import pytest
 from pyiceberg.table import Table
 
 from support.freshness import COUNT, ORDERS, add_row, set_ttl
+from support.table_files import TableFiles
 from support.warehouse import append
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -80,6 +81,20 @@ def test_a_time_is_looked_up_in_the_snapshot_log(db, history):
     history.table.manage_snapshots().rollback_to_snapshot(history.ids[0]).commit()
     assert travel(db, as_of=history.time(2)).value(COUNT) == 3
     assert travel(db, as_of="0 seconds ago").value(COUNT) == 1
+
+
+@pytest.mark.parametrize("keeps_parent_id", [False, True])
+def test_a_time_in_a_gap_of_the_log_is_an_error(db, history, keeps_parent_id):
+    first, expired, last = map(history.time, range(3))
+    history.table.maintenance.expire_snapshots().by_id(history.ids[1]).commit()
+    with TableFiles(history.table).edit_metadata() as metadata:
+        logged = [entry["snapshot-id"] for entry in metadata["snapshot-log"]]
+        assert logged == [history.ids[0], history.ids[2]]
+        (child,) = (s for s in metadata["snapshots"] if s["snapshot-id"] == history.ids[2])
+        child["parent-snapshot-id"] = history.ids[1] if keeps_parent_id else None
+    travel(db, as_of=expired).error(COUNT, "42704", match="have expired")
+    assert travel(db, as_of=first).value(COUNT) == 1
+    assert travel(db, as_of=last).value(COUNT) == 3
 
 
 def test_a_list_entry_comes_before_what_applies_to_all(db, history):
