@@ -191,6 +191,8 @@ resolve_version(const IceTable *table, Snapshot statement, const SnapshotSelecto
 	version.state = state_hand_out(&request, held);
 	version.snapshot = time_travel_snapshot(&travel, table, &held->state);
 	version.chosen_by = travel.target.chosen_by;
+	if (!scope_is_planned(request.scope))
+		time_travel_warn_if_future(&travel, table, held->state.metadata);
 	request_end(&request);
 	return version;
 }

@@ -346,6 +346,25 @@ snapshot_require(const TravelTarget *target, const IceTable *table, const TableS
 						: ""));
 }
 
+/* A writer's clock may be ahead of ours, so a time that the log has reached is no future. */
+void
+time_travel_warn_if_future(const TimeTravel *travel, const IceTable *table,
+						   const TableMetadata *metadata)
+{
+	const SnapshotSelector *selector = &travel->target.selector;
+	const SnapshotLogEntry *log;
+	int count = table_metadata_snapshot_log(metadata, &log);
+
+	if (selector->has_as_of && selector->as_of > GetCurrentTimestamp() && count > 0 &&
+		selector->as_of > timestamp_of_ms(log[count - 1].timestamp_ms))
+		ereport(WARNING, errcode(ERRCODE_WARNING),
+				errmsg("foreign table \"%s\" is read at its current snapshot, since %s is in the "
+					   "future",
+					   table->name, timestamp_text(selector->as_of)),
+				errdetail("The choice was made by %s.", travel->target.chosen_by),
+				errhint("Check the time and its time zone."));
+}
+
 const IceSnapshot *
 time_travel_snapshot(const TimeTravel *travel, const IceTable *table, const TableState *state)
 {

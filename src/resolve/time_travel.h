@@ -22,6 +22,10 @@ extern TimeTravel time_travel_plan(const IceTable *table, const SnapshotSelector
 extern bool time_travel_needs_newer(const TimeTravel *travel, const TableMetadata *metadata,
 									TimestampTz known_until);
 
+/* A time that has not come yet gives the present, but not silently. */
+extern void time_travel_warn_if_future(const TimeTravel *travel, const IceTable *table,
+									   const TableMetadata *metadata);
+
 /* NULL only for the present of an empty table.  Otherwise an error says what is available. */
 extern const IceSnapshot *time_travel_snapshot(const TimeTravel *travel, const IceTable *table,
 											   const TableState *state);

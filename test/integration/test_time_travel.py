@@ -97,6 +97,16 @@ def test_a_time_in_a_gap_of_the_log_is_an_error(db, history, keeps_parent_id):
     assert travel(db, as_of=last).value(COUNT) == 3
 
 
+def test_a_future_time_gives_the_present_with_a_warning(db, history):
+    at = f"SELECT count(*) FROM iceberg_at(NULL::{ORDERS}, as_of => {{}})"
+    db.notices.clear()
+    assert db.value(at.format("now()")) == 3
+    assert db.notices == []
+    assert db.value(at.format("now() + '2 hours'")) == 3
+    assert travel(db, as_of="2999-01-01").value(COUNT) == 3
+    assert ["is in the future" in notice.message for notice in db.notices] == [True, True]
+
+
 def test_a_list_entry_comes_before_what_applies_to_all(db, history):
     both = f"SELECT ({COUNT}), (SELECT count(*) FROM sales.events)"
     assert travel(db, "sales.orders=v1").row(both) == (1, 1)
