@@ -71,7 +71,7 @@ report_missing(const IceTable *table, const ScanColumn *column, const ColumnOpti
 				: errdetail("The current schema has no single field named \"%s\".",
 							string_from_utf8(options->column_name)),
 			errhint("Run iceberg_sync_schema(%s) to bring the columns in line.",
-					quote_literal_cstr(table->name)));
+					ice_table_literal(table)));
 }
 
 static void
@@ -87,8 +87,7 @@ report_mismatch(const IceTable *table, const ScanColumn *column)
 			format_type_with_typemod(column->type.oid, column->type.typmod),
 			describe_field_type(column->field)),
 		errhint("Declare it as %s, or run iceberg_sync_schema(%s).",
-				format_type_with_typemod(fitting.oid, fitting.typmod),
-				quote_literal_cstr(table->name)));
+				format_type_with_typemod(fitting.oid, fitting.typmod), ice_table_literal(table)));
 }
 
 static void
@@ -178,5 +177,5 @@ scan_columns_warn_if_recreated(const IceTable *table, const TableMetadata *metad
 		ereport(WARNING, errcode(ERRCODE_WARNING),
 				errmsg("the Iceberg table behind foreign table \"%s\" was recreated", table->name),
 				errdetail("Its columns are matched by name."),
-				errhint("Run iceberg_sync_schema(%s).", quote_literal_cstr(table->name)));
+				errhint("Run iceberg_sync_schema(%s).", ice_table_literal(table)));
 }

@@ -113,6 +113,17 @@ ice_table_reopen(const IceTable *table)
 						   table->options->table);
 }
 
+const char *
+ice_table_literal(const IceTable *table)
+{
+	const char *name = OidIsValid(table->relid) ? get_rel_name(table->relid) : NULL;
+
+	if (name == NULL)
+		return quote_literal_cstr(table->name);
+	return quote_literal_cstr(
+		quote_qualified_identifier(get_namespace_name(get_rel_namespace(table->relid)), name));
+}
+
 /* Locks the relation of that name, following any rename or drop that the lock waited for. */
 static Oid
 relation_lock_by_name(const char *name, Oid namespace)

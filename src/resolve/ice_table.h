@@ -32,6 +32,9 @@ extern IceTable *ice_table_for_name(Oid server, List *namespace_levels, const ch
 /* The same table for the same user, with all its parts in the current memory context. */
 extern IceTable *ice_table_reopen(const IceTable *table);
 
+/* The foreign table's name as a SQL literal, for a hint that shows a call. */
+extern const char *ice_table_literal(const IceTable *table);
+
 /* The foreign table, now locked, that a `$` view belongs to; InvalidOid if `relid` is no view. */
 extern Oid ice_table_behind_view(Oid relid, MetadataView *view);
 

@@ -5,8 +5,7 @@
 #include "postgres.h"
 
 #include "common/int.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
+#include "lib/stringinfo.h"
 #include "utils/timestamp.h"
 
 #include "resolve/time_travel.h"
@@ -288,11 +287,7 @@ static const char *
 missing_snapshot_hint(const TravelTarget *target, const IceTable *table)
 {
 	const SnapshotSelector *selector = &target->selector;
-	const char *name = table->name;
 
-	if (OidIsValid(table->relid))
-		name = quote_qualified_identifier(get_namespace_name(get_rel_namespace(table->relid)),
-										  get_rel_name(table->relid));
 	if (target->for_all_tables && !selector->has_as_of)
 		return psprintf("A bare value applies to every Iceberg table. To apply it to one, use the "
 						"list form: SET %s = 'schema.table=%s'.",
@@ -303,7 +298,7 @@ missing_snapshot_hint(const TravelTarget *target, const IceTable *table)
 					selector->ref != NULL ? "iceberg_refs"
 					: selector->has_as_of ? "iceberg_history"
 										  : "iceberg_snapshots",
-					quote_literal_cstr(name));
+					ice_table_literal(table));
 }
 
 static const IceSnapshot *

@@ -201,3 +201,13 @@ def test_readers_do_not_wait_for_the_request_of_a_sync(db, lake):
         finally:
             gate.release()
         assert syncing.result() == [("note", "added", "text")]
+
+
+def test_the_call_in_a_hint_runs_as_it_is_shown(db, warehouse):
+    table = warehouse.create_table("public.t", {"id": [1], "gone": [2]})
+    warehouse.attach(db, "public.t")
+    db.execute("""ALTER FOREIGN TABLE t RENAME TO "Bob's Orders" """)
+    table.update_schema().delete_column("gone").commit()
+    hint = db.error("""TABLE "Bob's Orders" """, "42703").hint
+    call = hint[hint.index("iceberg_sync_schema") : hint.rindex(")") + 1]
+    assert db.column(f"SELECT change FROM {call}") == ["dropped"]
