@@ -10,11 +10,21 @@
 
 #define MAX_PRINTABLE_LENGTH 1000
 
+/* Layers that call each other may name the same thing.  It is said once, by the outermost. */
 static void
 error_scope_report(void *arg)
 {
 	const ErrorScope *scope = arg;
 
+	for (const ErrorContextCallback *callback = scope->callback.previous; callback != NULL;
+		 callback = callback->previous)
+	{
+		const ErrorScope *outer = callback->arg;
+
+		if (callback->callback == error_scope_report && strcmp(outer->what, scope->what) == 0 &&
+			strcmp(outer->name, scope->name) == 0)
+			return;
+	}
 	errcontext("%s \"%s\"", scope->what, scope->name);
 }
 

@@ -257,13 +257,18 @@ batch_scan_apply_filter(BatchScan *scan, BatchFilter *filter, Selection *rows)
 }
 
 void
+batch_scan_push_table(const BatchScan *scan, ErrorScope *scope)
+{
+	error_scope_push(scope, "foreign table", scan->spec.table->name);
+}
+
+void
 batch_scan_report_place(const BatchScan *scan, const ScanColumn *column)
 {
 	const IceSnapshot *snapshot = scan->spec.version.snapshot;
 
 	if (column != NULL && scan->task != NULL)
 		errcontext("column \"%s\" in file \"%s\"", column->name, scan->task->file.path);
-	errcontext("foreign table \"%s\"", scan->spec.table->name);
 	if (geterrcode() == ERRCODE_UNDEFINED_FILE && snapshot != NULL)
 		errhint("Snapshot " INT64_FORMAT " needs this file. If that snapshot has been expired "
 				"meanwhile, run iceberg_refresh() and try again.",

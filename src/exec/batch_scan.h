@@ -55,7 +55,10 @@ extern const Vector *batch_scan_column(BatchScan *scan, int index);
 extern BatchFilter *batch_scan_compile_filter(const BatchScan *scan, const Predicate *predicate);
 extern void batch_scan_apply_filter(BatchScan *scan, BatchFilter *filter, Selection *rows);
 
-/* For an error context callback: names the table, and a column (may be NULL) with its file. */
+/* Names the table in errors, until error_scope_pop(). */
+extern void batch_scan_push_table(const BatchScan *scan, ErrorScope *scope);
+
+/* For an error context callback: names a column (may be NULL) with its file. */
 extern void batch_scan_report_place(const BatchScan *scan, const ScanColumn *column);
 
 #endif

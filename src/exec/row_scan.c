@@ -82,9 +82,11 @@ next_batch(RowScan *scan)
 bool
 row_scan_next(RowScan *scan, Datum *values, bool *nulls)
 {
-	ErrorContextCallback callback = {error_context_stack, report_place, scan};
+	ErrorScope table;
+	ErrorContextCallback callback = {&table.callback, report_place, scan};
 	bool found;
 
+	batch_scan_push_table(scan->batches, &table);
 	error_context_stack = &callback;
 	found = (scan->rows != NULL && scan->next_row < scan->rows->count) || next_batch(scan);
 	if (found)
@@ -100,6 +102,6 @@ row_scan_next(RowScan *scan, Datum *values, bool *nulls)
 		}
 		scan->converting = NULL;
 	}
-	error_context_stack = callback.previous;
+	error_scope_pop(&table);
 	return found;
 }

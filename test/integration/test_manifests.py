@@ -242,6 +242,13 @@ def test_manifest_cut_between_blocks(db, warehouse, files):
     db.error(SELECT, CORRUPT, "has 1 live files, but its manifest list says 2")
 
 
+def test_an_error_names_the_table_once(db, warehouse, files):
+    warehouse.attach(db, "s.t")
+    files.manifests[0].write_bytes(b"damaged")
+    for query in (SELECT, "SELECT sum(id) FROM s.t", "SELECT * FROM iceberg_files('s.t')"):
+        assert db.error(query, CORRUPT).context.count('foreign table "s.t"') == 1
+
+
 def test_list_cut_behind_its_header(db, warehouse, files):
     cut_behind_block(files.manifest_list, 0)
     warehouse.attach(db, "s.t")

@@ -286,9 +286,11 @@ report_place(void *arg)
 bool
 aggregation_next(Aggregation *aggregation, Datum *values, bool *nulls)
 {
-	ErrorContextCallback callback = {error_context_stack, report_place, &aggregation->input};
+	ErrorScope table;
+	ErrorContextCallback callback = {&table.callback, report_place, &aggregation->input};
 	bool found;
 
+	batch_scan_push_table(aggregation->input.scan, &table);
 	error_context_stack = &callback;
 	if (!aggregation->has_ended &&
 		(aggregation->next_group == 0 || aggregation->next_group == aggregation->group_count))
@@ -306,6 +308,6 @@ aggregation_next(Aggregation *aggregation, Datum *values, bool *nulls)
 		nulls[i] = value.isnull;
 	}
 	aggregation->next_group += found;
-	error_context_stack = callback.previous;
+	error_scope_pop(&table);
 	return found;
 }
