@@ -87,8 +87,25 @@ file_start_download(CachedFile *file, const HeldState *held)
 	MemoryContextSwitchTo(caller_context);
 }
 
+/*
+ * A manifest list that is cut off between two blocks looks valid.  A summary alone is too often
+ * wrong to refuse it, so the parent's list is asked.  That bypasses the cache: we hold a claim.
+ */
 static void
-file_finish_download(CachedFile *file)
+list_check_complete(const HeldState *held, const IceSnapshot *snapshot, const ManifestList *list)
+{
+	const IceSnapshot *parent = table_metadata_snapshot(held->state.metadata, snapshot->parent_id);
+	const char *path = parent != NULL ? flat_target(&parent->manifest_list) : NULL;
+	Bytes content;
+
+	if (path != NULL && manifest_list_falls_short(list, snapshot) &&
+		storage_try_read_file(held->state.storage, path, &content))
+		manifest_list_check_with_parent(list, snapshot,
+										manifest_list_of(manifest_list_decode(content, path)));
+}
+
+static void
+file_finish_download(CachedFile *file, const HeldState *held)
 {
 	MemoryContext caller_context = MemoryContextSwitchTo(file->scratch);
 	Bytes content = storage_finish_download(file->download);
@@ -97,6 +114,8 @@ file_finish_download(CachedFile *file)
 
 	/* A file that was cut short may decode, and must not outlive its repair in the cache. */
 	file_check(file, blob);
+	if (file->snapshot != NULL)
+		list_check_complete(held, file->snapshot, manifest_list_of(blob));
 	MemoryContextSwitchTo(caller_context);
 	file->pin = cache_insert(&file->key, blob);
 	cache_claim_release(file->claim);
@@ -114,7 +133,7 @@ file_load(CachedFile *file, const HeldState *held)
 		return;
 	}
 	file_start_download(file, held);
-	file_finish_download(file);
+	file_finish_download(file, held);
 }
 
 const ManifestList *
@@ -191,7 +210,7 @@ window_fill(ManifestStream *stream)
 	}
 	for (int i = 0; i < size; i++)
 		if (stream->window[i].download != NULL)
-			file_finish_download(&stream->window[i]);
+			file_finish_download(&stream->window[i], stream->held);
 	stream->window_start = stream->next;
 	stream->window_end = stream->next + size;
 }

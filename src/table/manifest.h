@@ -119,6 +119,16 @@ extern int manifest_list_files(const ManifestList *list, const ManifestFile **fi
 /* Raises a corruption error if the list is empty although its snapshot added files. */
 extern void manifest_list_check(const ManifestList *list, const IceSnapshot *snapshot);
 
+/* Whether the list has fewer live files than the snapshot's summary, which may itself be wrong. */
+extern bool manifest_list_falls_short(const ManifestList *list, const IceSnapshot *snapshot);
+
+/*
+ * For a list that falls short.  If it also lacks files that the parent snapshot had and this one
+ * does not say it removed, raises a corruption error after an append, and else a WARNING.
+ */
+extern void manifest_list_check_with_parent(const ManifestList *list, const IceSnapshot *snapshot,
+											const ManifestList *parent);
+
 /* Raises a corruption error if the manifest has other entries than its list says. */
 extern void manifest_check(const Manifest *manifest, const ManifestFile *listed);
 

@@ -255,6 +255,35 @@ def test_list_cut_behind_its_header(db, warehouse, files):
     db.error(SELECT, CORRUPT, "is empty, but the snapshot added files")
 
 
+def test_list_cut_between_blocks(db, warehouse, files):
+    intact = files.manifest_list.read_bytes()
+    cut_behind_block(files.manifest_list, 1)
+    warehouse.attach(db, "s.t")
+    report = db.error(SELECT, CORRUPT, "has 2 data files, but should have 4")
+    assert files.manifest_list.name in report.hint
+    files.manifest_list.write_bytes(intact)
+    assert db.query(SELECT) == ROWS
+
+
+def test_short_list_of_an_operation_that_may_remove_files_warns(db, warehouse, files):
+    cut_behind_block(files.manifest_list, 1)
+    with files.edit_metadata() as metadata:
+        metadata["snapshots"][-1]["summary"]["operation"] = "overwrite"
+    warehouse.attach(db, "s.t")
+    assert db.query(SELECT) == ROWS[2:]
+    assert "has 2 data files, but should have 4" in db.notices[-1].message
+
+
+def test_wrong_totals_in_a_summary_refuse_nothing(db, warehouse, files):
+    with files.edit_metadata() as metadata:
+        for snapshot in metadata["snapshots"]:
+            snapshot["summary"].update({"total-data-files": "9", "total-delete-files": "9"})
+    warehouse.attach(db, "s.t")
+    db.notices.clear()
+    assert db.query(SELECT) == ROWS
+    assert db.notices == []
+
+
 def test_one_kind_of_file_in_place_of_the_other(db, warehouse, files):
     listing, manifest = files.manifest_list.read_bytes(), files.manifests[0].read_bytes()
     warehouse.attach(db, "s.t")
