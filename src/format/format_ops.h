@@ -36,6 +36,9 @@ typedef struct FileField
 	/* Likewise a decimal that declares no precision and scale, for any other decimal type. */
 	bool any_scale;
 
+	/* Likewise a string without statistics, for a uuid that it spells. */
+	bool may_spell_uuid;
+
 	const char *unsupported; /* if no Iceberg type holds it, its name; it is never wanted */
 
 	/*

@@ -152,6 +152,8 @@ project_stored(Projection *projection, const Scope *scope, int index, const Name
 		stored->type = field->type;
 	if (stored->any_scale && !stored->wanted && field->type.kind == ICE_DECIMAL)
 		stored->type = field->type;
+	if (stored->may_spell_uuid && !stored->wanted && field->type.kind == ICE_UUID)
+		stored->type = field->type;
 	if (!has_shape_of(stored, field))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("field \"%s\" has type %s, but is stored as %s", field->name,

@@ -4,6 +4,7 @@ import io
 import re
 import subprocess
 from decimal import Decimal
+from uuid import UUID
 
 import fastavro
 import pytest
@@ -74,6 +75,21 @@ def test_decimal_without_a_scale_takes_the_tables(db, tmp_path):
     column = orc_column(2, "decimal", {"data": varint(zigzag(123456789)), "secondary": signed([8])})
     attach(db, tmp_path, [field(2, "other", "decimal(12,9)")], "orc", orc_file(column), 1)
     assert db.value("SELECT other FROM t") == Decimal("1.23456789")
+
+
+def test_avro_uuid_that_is_stored_as_text(db, tmp_path):
+    value = UUID("f79c3e09-677c-4bbd-a479-3f349cb785e7")
+    fields = [field(1, "id", "long"), field(2, "other", "uuid")]
+    texts = [str(value), None, str(value).upper()]
+    data = avro_file(["null", "string"], [{"id": n, "other": t} for n, t in enumerate(texts)])
+    attach(db, tmp_path, fields, "avro", data, 3)
+    assert db.column("SELECT other FROM t ORDER BY id") == [value, None, value]
+    assert db.column(f"SELECT id FROM t WHERE other = '{value}' ORDER BY id") == [0, 2]
+
+    db.execute("DROP FOREIGN TABLE t")
+    data = avro_file("string", [{"id": 1, "other": "x" * 36}])
+    attach(db, tmp_path / "bad", fields, "avro", data, 1)
+    assert "data.avro" in db.error("SELECT other FROM t", "XX001", match="not a uuid")
 
 
 def test_avro_file_cut_at_a_block_boundary_is_an_error(db, tmp_path):

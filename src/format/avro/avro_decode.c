@@ -10,6 +10,7 @@
 #include "common/int.h"
 #include "miscadmin.h"
 
+#include "base/value_text.h"
 #include "format/avro/avro_decode.h"
 
 /* A batch ends with the record that takes it past this size, and no record may pass the limit. */
@@ -303,6 +304,18 @@ store_decimal(Vector *vector, int row, Bytes bytes)
 	vector_set_slot(vector, row, &value);
 }
 
+/* Avro's own uuid type is a string of hex digits; some writers put the 16 bytes there instead. */
+static Bytes
+uuid_of_string(Bytes text)
+{
+	IceValue value = ICE_BYTES(text);
+	IceType type = ICE_TYPE(ICE_UUID);
+
+	ice_check(ice_value_cast(&value, type, type) || ice_value_parse(type, text, &value),
+			  "Avro string is not a uuid");
+	return value.bytes;
+}
+
 static void
 decode_items(AvroDecoder *decoder, AvroColumn *column, ByteReader *input, int row)
 {
@@ -364,6 +377,9 @@ decode_value(AvroDecoder *decoder, AvroColumn *column, ByteReader *input, int ro
 		case WIRE_FIXED:
 			if (node->type.kind == ICE_DECIMAL)
 				store_decimal(column->vector, row, read_bytes(node, input));
+			else if (unlikely(node->type.kind != column->vector->type.kind))
+				((Bytes *) values)[row] =
+					keep_bytes(decoder, uuid_of_string(read_bytes(node, input)));
 			else
 				((Bytes *) values)[row] = keep_bytes(decoder, read_bytes(node, input));
 			break;

@@ -22,11 +22,13 @@ typedef struct AvroReader
 static void
 describe_field(FileField *field, const AvroNode *node)
 {
-	*field = (FileField){.id = node->id,
-						 .name = flat_target(&node->name),
-						 .type = node->type,
-						 .unsupported = flat_target(&node->unsupported),
-						 .format_data = unconstify(AvroNode *, node)};
+	*field =
+		(FileField){.id = node->id,
+					.name = flat_target(&node->name),
+					.type = node->type,
+					.may_spell_uuid = node->wire == WIRE_BYTES && node->type.kind == ICE_STRING,
+					.unsupported = flat_target(&node->unsupported),
+					.format_data = unconstify(AvroNode *, node)};
 	if (!ice_type_is_nested(node->type))
 		return;
 	field->child_count = (int) node->children.count;
