@@ -180,3 +180,19 @@ def test_unsupported_files_are_refused_by_name(db, tmp_path, change, named):
     table.commit(data := table.data([{"id": 1}]) | change)
     table.attach(db)
     assert data["file_path"] in db.error("SELECT * FROM t", "0A000", match=named)
+
+
+@pytest.mark.parametrize("stored", ["decimal(9,0)", "int"])
+def test_a_wide_decimal_that_a_file_holds_as_int32(db, tmp_path, stored):
+    """Parquet's statistics for it are little-endian, unlike Iceberg's bounds for a decimal."""
+    numbers = [-256, -1, 1, 255, 256, 65536]
+    table = SpecTable(tmp_path / "t", [field(1, "v", "decimal(38,0)")])
+    rows = arrow_table([field(1, "v", stored)], [{"v": n} for n in numbers])
+    file = table.data(rows, row_group_size=1, store_decimal_as_integer=True)
+    assert pq.ParquetFile(file["file_path"]).schema.column(0).physical_type == "INT32"
+    table.commit(file)
+    table.attach(db)
+    assert db.column("SELECT v FROM t ORDER BY v") == numbers
+    for condition, expected in [("= 256", [256]), ("< 0", [-256, -1]), ("> 1e20", [])]:
+        assert db.column(f"SELECT v FROM t WHERE v {condition} ORDER BY v") == expected
+    assert db.scans("SELECT v FROM t WHERE v = 256")[0]["Row Groups Pruned"] == 5
