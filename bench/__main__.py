@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import deletes, events, report, tpch, tpch_tables
+from bench import deletes, events, history, report, tpch, tpch_tables
 from bench.engines import ALL_CPUS, Engines
 from bench.store import Store
 from support.database import Database
@@ -31,6 +31,7 @@ SECTIONS: dict[str, Callable[[Engines], None]] = {
     "equality-memory": deletes.equality_memory,
     "memory": tpch.memory,
     "tpch": tpch.all_queries,
+    "history": history.contract,
     "scale-10": tpch.growth,
 }
 ONLY_WHEN_NAMED = {"scale-10"}
