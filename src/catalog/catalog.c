@@ -24,6 +24,13 @@ catalog_open(const ServerOptions *server, const MappingOptions *mapping)
 	return catalog;
 }
 
+void
+catalog_set_lookup(Catalog *catalog, MetadataLookup lookup, void *arg)
+{
+	catalog->lookup = lookup;
+	catalog->lookup_arg = arg;
+}
+
 static MemoryContext
 work_context_create(void)
 {
@@ -65,6 +72,7 @@ catalog_load_pointer(Catalog *catalog, const TableOptions *table, const TablePoi
 
 	storage_check_access(catalog->server, table);
 	found = catalog->ops->load_pointer(catalog, table, known);
+	catalog_set_lookup(catalog, NULL, NULL);
 	MemoryContextSwitchTo(caller);
 	pointer->metadata_location = pstrdup(found.metadata_location);
 	pointer->version = pstrdup(found.version);

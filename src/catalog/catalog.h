@@ -36,6 +36,15 @@ typedef struct TablePointer
 /* Makes no request.  Lives in the current memory context; connections and tokens live longer. */
 extern Catalog *catalog_open(const ServerOptions *server, const MappingOptions *mapping);
 
+/*
+ * Is asked before a catalog reads a metadata file only to learn its table's UUID.  Returns that
+ * ("" if it has none) if the caller has the file already, and else NULL.
+ */
+typedef const char *(*MetadataLookup)(const TablePointer *pointer, void *arg);
+
+/* Holds for the next catalog_load_pointer(). */
+extern void catalog_set_lookup(Catalog *catalog, MetadataLookup lookup, void *arg);
+
 /* The names (char *) of a namespace's tables.  An error if there is no such namespace. */
 extern List *catalog_list_tables(Catalog *catalog, const List *namespace_levels);
 

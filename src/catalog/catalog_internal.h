@@ -24,6 +24,8 @@ struct Catalog
 	const CatalogOps *ops;
 	const ServerOptions *server;
 	const MappingOptions *mapping;
+	MetadataLookup lookup; /* or NULL */
+	void *lookup_arg;
 };
 
 extern const CatalogOps rest_catalog_ops;

@@ -214,16 +214,19 @@ folder_check_one_table(const MetadataFolder *folder, const char *uuid)
 	}
 }
 
-/* Reads a highest file that is new to us.  False if it is gone. */
+/* Examines a highest file that is new to us.  False if it is gone. */
 static bool
-pointer_verify(const MetadataFolder *folder, const KnownFile *known, TablePointer *pointer,
+pointer_verify(const Catalog *catalog, const MetadataFolder *folder, const KnownFile *known, TablePointer *pointer,
 			   FolderNotes *notes)
 {
-	const char *uuid;
+	const char *uuid = catalog->lookup != NULL ? catalog->lookup(pointer, catalog->lookup_arg) : NULL;
 
-	if (!storage_try_read_file(folder->storage, pointer->metadata_location, &pointer->metadata))
+	if (uuid != NULL)
+		uuid = uuid[0] != '\0' ? uuid : NULL;
+	else if (storage_try_read_file(folder->storage, pointer->metadata_location, &pointer->metadata))
+		uuid = metadata_find_uuid(pointer->metadata);
+	else
 		return false;
-	uuid = metadata_find_uuid(pointer->metadata);
 	notes->uuid_hash = text_hash(uuid);
 	if (uuid != NULL &&
 		(!folder_only_grew(folder, known) || notes->uuid_hash != known->notes.uuid_hash))
@@ -240,7 +243,7 @@ pointer_verify(const MetadataFolder *folder, const KnownFile *known, TablePointe
 
 /* False if the highest file went away meanwhile. */
 static bool
-pointer_of_folder(const MetadataFolder *folder, const TablePointer *known_pointer,
+pointer_of_folder(const Catalog *catalog, const MetadataFolder *folder, const TablePointer *known_pointer,
 				  TablePointer *pointer)
 {
 	KnownFile known = known_in_folder(known_pointer, folder->path);
@@ -258,7 +261,7 @@ pointer_of_folder(const MetadataFolder *folder, const TablePointer *known_pointe
 	if (folder_only_grew(folder, &known) && strcmp(highest->name, known.file->name) == 0 &&
 		strcmp(highest->version, known.file->version) == 0)
 		return true;
-	return pointer_verify(folder, &known, pointer, notes);
+	return pointer_verify(catalog, folder, &known, pointer, notes);
 }
 
 static TablePointer
@@ -310,7 +313,7 @@ filesystem_load_pointer(const Catalog *catalog, const TableOptions *table,
 
 		if (folder.files == NIL)
 			refuse_missing_table(catalog, table, candidates);
-		if (pointer_of_folder(&folder, known, &pointer))
+		if (pointer_of_folder(catalog, &folder, known, &pointer))
 			return pointer;
 		if (searches == MAX_SEARCHES)
 			ereport(ERROR, errcode(ERRCODE_UNDEFINED_FILE),

@@ -18,6 +18,14 @@
 #include "resolve/table_key.h"
 #include "resolve/ttl.h"
 
+/* A metadata file that was looked for in the cache. */
+typedef struct SoughtMetadata
+{
+	CacheKey key;
+	CachePin *pin;	   /* if it was found */
+	CacheClaim *claim; /* else, unless another process is fetching it too */
+} SoughtMetadata;
+
 typedef struct Loader
 {
 	const IceTable *table;
@@ -28,6 +36,7 @@ typedef struct Loader
 	CacheTime start;
 	CacheClaim *claim;	  /* on the pointer, or NULL */
 	MemoryContext asking; /* while the catalog has not answered; else NULL */
+	SoughtMetadata sought;
 } Loader;
 
 void
@@ -118,26 +127,52 @@ metadata_decode(const Loader *loader, const TablePointer *reply)
 	return table_metadata_decode(file, reply->metadata_location);
 }
 
+/* Pins the metadata that a pointer leads to, or else claims it, unless that was just done. */
+static void
+metadata_seek(Loader *loader, const TablePointer *pointer)
+{
+	MemoryContext caller_context = MemoryContextSwitchTo(loader->held->context);
+	SoughtMetadata *sought = &loader->sought;
+	CacheKey key = metadata_key(loader, pointer);
+
+	if (sought->key.hash != key.hash || !bytes_equal(sought->key.bytes, key.bytes))
+	{
+		cache_claim_release(sought->claim);
+		sought->key = key;
+		sought->pin = cache_acquire(&key, &sought->claim);
+
+		/* A REST catalog sends the metadata with the pointer. */
+		if (sought->pin != NULL && loader->table->server->catalog != CATALOG_REST)
+			cache_count_saved_request();
+	}
+	MemoryContextSwitchTo(caller_context);
+}
+
+/* A MetadataLookup, by which all who find a new version in a folder together read it once. */
+static const char *
+metadata_look_up(const TablePointer *pointer, void *arg)
+{
+	Loader *loader = arg;
+
+	metadata_seek(loader, pointer);
+	if (loader->sought.pin == NULL)
+		return NULL;
+	return table_metadata_uuid(table_metadata_of(cache_pin_bytes(loader->sought.pin)));
+}
+
 /* Pins the metadata that a reply leads to.  All but the pin is allocated in `scratch`. */
 static CachePin *
-metadata_pin(const Loader *loader, const TablePointer *reply, MemoryContext scratch)
+metadata_pin(Loader *loader, const TablePointer *reply, MemoryContext scratch)
 {
-	CacheKey key = metadata_key(loader, reply);
-	CacheClaim *claim;
-	CachePin *pin = cache_acquire(&key, &claim);
 	Bytes blob;
 
-	/* A REST catalog sends the metadata with the pointer. */
-	if (pin != NULL && loader->table->server->catalog != CATALOG_REST)
-		cache_count_saved_request();
-	if (pin != NULL)
-		return pin;
+	metadata_seek(loader, reply);
+	if (loader->sought.pin != NULL)
+		return loader->sought.pin;
 	MemoryContextSwitchTo(scratch);
 	blob = metadata_decode(loader, reply);
 	MemoryContextSwitchTo(loader->held->context);
-	pin = cache_insert(&key, blob);
-	cache_claim_release(claim);
-	return pin;
+	return cache_insert(&loader->sought.key, blob);
 }
 
 void
@@ -179,6 +214,7 @@ loader_ask_catalog(Loader *loader)
 
 	MemoryContextSwitchTo(scratch);
 	loader->asking = scratch;
+	catalog_set_lookup(loader->catalog, metadata_look_up, loader);
 	kept->times.sent = cache_clock();
 	reply = catalog_load_pointer(loader->catalog, loader->table->options, loader->pointer);
 	kept->times.arrived = cache_clock();
@@ -290,6 +326,7 @@ loader_run_noted(Loader *loader)
 						demand_trigger(loader->demand), loader->start};
 	ErrorData *error = freshness_catch(loader_run, loader);
 
+	cache_claim_release(loader->sought.claim);
 	cache_claim_release(loader->claim);
 	if (error != NULL)
 	{

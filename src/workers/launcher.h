@@ -30,7 +30,7 @@ extern bool worker_prepare(void);
 /* While preloading: has the kind started in each database in turn, once connections are allowed. */
 extern void worker_start_at_boot(const WorkerKind *kind);
 
-/* The rest is for the worker itself, outside any transaction. */
+/* The rest is for the worker itself; all but worker_attend() outside any transaction. */
 
 /*
  * Connects to the database as the bootstrap superuser, with a safe search_path, READ COMMITTED

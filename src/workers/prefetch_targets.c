@@ -26,6 +26,7 @@
 
 #include "options/settings.h"
 #include "resolve/table_key.h"
+#include "workers/launcher.h"
 #include "workers/prefetch_demand.h"
 #include "workers/prefetch_targets.h"
 
@@ -157,6 +158,7 @@ target_consider(Oid relid, Oid user, bool *is_locked)
 		UnlockRelationOid(relid, AccessShareLock);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
+	worker_attend();
 	return target;
 }
 

@@ -101,6 +101,27 @@ def test_backends_that_miss_together_download_once(make_postgres, make_db, lake)
     assert lake.s3.count(MANIFEST) == 3
 
 
+def test_backends_that_find_a_commit_in_a_folder_together_download_it_once(
+    make_postgres, make_db, s3_warehouse
+):
+    """With a TTL of 0 each must look into the folder itself."""
+    db = make_db(postgres=make_postgres(settings={"max_connections": "120"}))
+    table, _ = create_orders(db, s3_warehouse, commits=3)
+    query = 'SELECT sum(record_count) FROM sales."orders$files"'
+    assert db.value(query) == 4
+    sessions = [db.connect() for _ in range(100)]
+    add_row(table)
+    s3 = s3_warehouse.s3
+    s3.clear()
+    gate = s3.hold("list-type")
+    s3.delay(0.05, r"\.(avro|json)$")
+    queries = [in_background(session.value, query) for session in sessions]
+    wait_until(lambda: s3.count("list-type") == 100, "all sessions to look")
+    gate.release()
+    assert {query.result() for query in queries} == {5}
+    assert [s3.count(file) for file in (r"\.json$", MANIFEST_LIST, MANIFEST)] == [1, 1, 1]
+
+
 @pytest.fixture
 def stuck(db, lake):
     """A session that hangs in the download of the table's manifest, and its statement."""
