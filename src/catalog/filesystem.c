@@ -216,10 +216,11 @@ folder_check_one_table(const MetadataFolder *folder, const char *uuid)
 
 /* Examines a highest file that is new to us.  False if it is gone. */
 static bool
-pointer_verify(const Catalog *catalog, const MetadataFolder *folder, const KnownFile *known, TablePointer *pointer,
-			   FolderNotes *notes)
+pointer_verify(const Catalog *catalog, const MetadataFolder *folder, const KnownFile *known,
+			   TablePointer *pointer, FolderNotes *notes)
 {
-	const char *uuid = catalog->lookup != NULL ? catalog->lookup(pointer, catalog->lookup_arg) : NULL;
+	const char *uuid =
+		catalog->lookup != NULL ? catalog->lookup(pointer, catalog->lookup_arg) : NULL;
 
 	if (uuid != NULL)
 		uuid = uuid[0] != '\0' ? uuid : NULL;
@@ -243,8 +244,8 @@ pointer_verify(const Catalog *catalog, const MetadataFolder *folder, const Known
 
 /* False if the highest file went away meanwhile. */
 static bool
-pointer_of_folder(const Catalog *catalog, const MetadataFolder *folder, const TablePointer *known_pointer,
-				  TablePointer *pointer)
+pointer_of_folder(const Catalog *catalog, const MetadataFolder *folder,
+				  const TablePointer *known_pointer, TablePointer *pointer)
 {
 	KnownFile known = known_in_folder(known_pointer, folder->path);
 	MetadataFile *highest = folder_highest(folder);
