@@ -27,8 +27,12 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# A query that hangs fails its own test instead of stopping the run.
-SERVER_SETTINGS = {"statement_timeout": "120s"}
+SERVER_SETTINGS = {
+    # A query that hangs fails its own test instead of stopping the run.
+    "statement_timeout": "120s",
+    # Every read reaches the proxies that count and break it. test_data_cache.py has the cache on.
+    "iceberg_fdw.data_cache_size": "0",
+}
 
 folder_numbers = itertools.count(1)
 

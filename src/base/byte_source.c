@@ -31,6 +31,13 @@ byte_source_size(ByteSource *source)
 	return source->size;
 }
 
+bool
+byte_source_holds(ByteSource *source, ByteRange range)
+{
+	return range.offset >= 0 && range.length > 0 &&
+		   range.length <= byte_source_size(source) - range.offset;
+}
+
 void
 byte_source_check_range(ByteSource *source, int64 offset, int64 length)
 {
@@ -71,6 +78,40 @@ byte_source_expect(ByteSource *source, const ByteRange *ranges, int count)
 		byte_source_check_range(source, ranges[i].offset, ranges[i].length);
 	if (source->expect != NULL)
 		source->expect(source, ranges, count);
+}
+
+void
+byte_source_foresee(ByteSource *source, const ByteRange *ranges, int count)
+{
+	for (int i = 0; i < count; i++)
+		if (!byte_source_holds(source, ranges[i]))
+			return;
+	if (source->foresee != NULL)
+		source->foresee(source, ranges, count);
+}
+
+bool
+byte_source_recall(ByteSource *source, PieceKind kind, int64 offset, KeptPiece *piece)
+{
+	byte_source_release(source, piece);
+	if (source->cache != NULL)
+		*piece = source->cache->recall(source->cache, kind, offset);
+	return piece->pin != NULL;
+}
+
+void
+byte_source_release(ByteSource *source, KeptPiece *piece)
+{
+	if (piece->pin != NULL)
+		source->cache->release(piece->pin);
+	*piece = (KeptPiece){0};
+}
+
+void
+byte_source_keep(ByteSource *source, PieceKind kind, int64 offset, Bytes bytes)
+{
+	if (source->cache != NULL)
+		source->cache->keep(source->cache, kind, offset, bytes);
 }
 
 static Bytes

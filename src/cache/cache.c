@@ -189,6 +189,14 @@ cache_acquire_reply(const CacheKey *key, CacheTime oldest, CacheClaim **claim)
 	return acquire(key, oldest, MAX_WAITS, claim);
 }
 
+bool
+cache_is_roomy(size_t more)
+{
+	CacheStore *store = shared_store_if_enabled();
+
+	return store != NULL && pg_atomic_read_u64(&store->bytes) + more <= shared_budget() / 2;
+}
+
 CachePin *
 cache_insert(const CacheKey *key, Bytes blob)
 {

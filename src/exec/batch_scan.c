@@ -25,6 +25,7 @@ struct BatchScan
 	ScanTask *task;
 	FileReader *reader;
 	int64 groups_pruned; /* that are in the counters already */
+	int64 rows_skipped;	 /* likewise */
 	DeletedRows deleted;
 	EqualityCheck *equality;
 
@@ -88,7 +89,7 @@ open_file(BatchScan *scan)
 			request.part_count > 1);
 
 	scan->span = (RowSpan){0};
-	scan->groups_pruned = 0;
+	scan->groups_pruned = scan->rows_skipped = 0;
 	if (request.part == 0)
 	{
 		scan->spec.counters->files_read++;
@@ -104,10 +105,13 @@ advance_in_file(BatchScan *scan)
 	int64 position = scan->span.first + scan->span.count;
 	bool found = file_reader_next(scan->reader, &scan->span);
 	int64 pruned = file_reader_info(scan->reader)->groups_pruned;
+	int64 skipped = file_reader_info(scan->reader)->rows_skipped;
 	MemoryContext context = scan->task->context;
 
 	scan->spec.counters->row_groups_pruned += pruned - scan->groups_pruned;
 	scan->groups_pruned = pruned;
+	scan->spec.counters->rows_in_skipped_pages += skipped - scan->rows_skipped;
+	scan->rows_skipped = skipped;
 	if (found)
 		return true;
 	scan_file_check_end(&scan->task->file, position);

@@ -22,6 +22,7 @@ typedef struct ScanCounters
 	int64 delete_files_read;
 	int64 row_groups;
 	int64 row_groups_pruned;
+	int64 rows_in_skipped_pages;
 	int64 rows_deleted;
 	int64 rows_filtered;
 	int64 rows_returned; /* counted by whoever hands them to PostgreSQL */

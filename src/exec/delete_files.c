@@ -21,7 +21,7 @@ delete_file_warm(const DeleteStore *store, DeleteFile *file)
 	file->context = AllocSetContextCreate(MemoryContextGetParent(store->context),
 										  "iceberg_fdw delete file", ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(file->context);
-	file->source = storage_open_file(store->state->storage, file->file.path, file->file.size);
+	file->source = scan_file_open(&file->file, store->state);
 	storage_warm_file(file->source);
 	MemoryContextSwitchTo(caller);
 }

@@ -424,9 +424,8 @@ mark_vector(PositionDeletes *deletes, const DeletionVector *vector, RowMarker *m
 		blob = bytes_make(puffin->span.data + (vector->range.offset - puffin->start),
 						  vector->range.length);
 	else
-		blob = byte_source_fetch(
-			storage_open_file(deletes->store->state->storage, file->path, file->size),
-			vector->range.offset, vector->range.length);
+		blob = byte_source_fetch(scan_file_open(file, deletes->store->state), vector->range.offset,
+								 vector->range.length);
 	deletion_vector_decode(blob, mark_run, marker);
 	if (!marker->again && --puffin->vectors_left == 0 && puffin->span.data != NULL)
 	{

@@ -23,6 +23,7 @@ scan_file_init(ScanFile *file, const ContentFile *entry, const IcePartitionSpec 
 		.size = entry->file_size,
 		.record_count = entry->record_count,
 		.sequence_number = entry->data_sequence_number,
+		.added_by = entry->snapshot_id,
 		.constants = palloc(sizeof(FieldConstant) * spec->field_count),
 	};
 
@@ -40,6 +41,12 @@ scan_file_init(ScanFile *file, const ContentFile *entry, const IcePartitionSpec 
 				field->source_id, field->result_type,
 				ice_value_copy(field->result_type, content_file_partition_value(entry, spec, i))};
 	}
+}
+
+ByteSource *
+scan_file_open(const ScanFile *file, const TableState *state)
+{
+	return storage_open_file(state->storage, file->path, file->size, file->added_by);
 }
 
 FileReader *

@@ -14,6 +14,7 @@ typedef struct ScanFile
 	int64 size;
 	int64 record_count;
 	int64 sequence_number;
+	int64 added_by; /* a snapshot's id */
 	Bytes partition_key;
 
 	/* Its identity partition values. */
@@ -23,6 +24,8 @@ typedef struct ScanFile
 
 /* Copies into the current memory context.  Refuses a file that we cannot read. */
 extern void scan_file_init(ScanFile *file, const ContentFile *entry, const IcePartitionSpec *spec);
+
+extern ByteSource *scan_file_open(const ScanFile *file, const TableState *state);
 
 /* Starts reading the request's columns, with the file's constants added to it. */
 extern FileReader *scan_file_read(const ScanFile *file, ByteSource *source, ReadRequest request);

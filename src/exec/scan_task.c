@@ -113,7 +113,7 @@ task_enqueue(TaskQueue *queue, ScanTask *task)
 {
 	MemoryContext caller = MemoryContextSwitchTo(task->context);
 
-	task->source = storage_open_file(queue->store.state->storage, task->file.path, task->file.size);
+	task->source = scan_file_open(&task->file, queue->store.state);
 	storage_warm_file(task->source);
 	if (queue->position_deletes != NULL)
 		position_deletes_warm(queue->position_deletes, &task->file);

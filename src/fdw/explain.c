@@ -134,6 +134,7 @@ explain_pruning(const ScanCounters *counters, ExplainState *explain)
 	explain_rare_count("Delete Files Read", counters->delete_files_read, explain);
 	explain_count("Row Groups", counters->row_groups, explain);
 	explain_count("Row Groups Pruned", counters->row_groups_pruned, explain);
+	explain_rare_count("Rows in Skipped Pages", counters->rows_in_skipped_pages, explain);
 	explain_rare_count("Rows Removed by Deletes", counters->rows_deleted, explain);
 	explain_rare_count("Rows Removed by Iceberg Filter", counters->rows_filtered, explain);
 }

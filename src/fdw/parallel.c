@@ -107,6 +107,7 @@ merge_counters(ScanCounters *total, const ScanCounters *part)
 	total->delete_files_read += part->delete_files_read;
 	total->row_groups += part->row_groups;
 	total->row_groups_pruned += part->row_groups_pruned;
+	total->rows_in_skipped_pages += part->rows_in_skipped_pages;
 	total->rows_deleted += part->rows_deleted;
 	total->rows_filtered += part->rows_filtered;
 	total->rows_returned += part->rows_returned;

@@ -236,3 +236,43 @@ group_filter_might_match(const GroupFilter *filter, GroupStatsLookup lookup, voi
 
 	return predicate_might_match(filter->reader->request.predicate, group_stats, &question);
 }
+
+/* Whether a value is the same IceValue in both types. */
+static bool
+values_are_alike(IceType stored, IceType wanted)
+{
+	if (stored.kind == wanted.kind)
+		return stored.kind != ICE_DECIMAL || stored.scale == wanted.scale;
+	return (stored.kind == ICE_INT && wanted.kind == ICE_LONG) ||
+		   (stored.kind == ICE_BINARY && wanted.kind == ICE_STRING) ||
+		   (stored.kind == ICE_FIXED && wanted.kind == ICE_UUID);
+}
+
+static bool
+might_hold(const FileReader *reader, const Predicate *predicate, GroupValueProbe probe)
+{
+	bool decisive = predicate->op == PRED_OR;
+
+	if (predicate->op == PRED_AND || predicate->op == PRED_OR)
+	{
+		for (int i = 0; i < predicate->child_count; i++)
+			if (might_hold(reader, predicate->children[i], probe) == decisive)
+				return decisive;
+		return !decisive;
+	}
+	for (int i = 0; predicate->op == PRED_IN && i < reader->request.column_count; i++)
+	{
+		const FileField *stored = reader->projections[i].stored;
+
+		if (reader->projections[i].field->id == predicate->field_id)
+			return stored == NULL || !values_are_alike(stored->type, predicate->type) ||
+				   probe(stored, predicate->values, predicate->value_count);
+	}
+	return true;
+}
+
+bool
+group_filter_might_hold(const GroupFilter *filter, GroupValueProbe probe)
+{
+	return might_hold(filter->reader, filter->reader->request.predicate, probe);
+}

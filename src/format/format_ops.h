@@ -61,6 +61,7 @@ typedef struct FormatReader
 	/* Parquet's row groups, ORC's stripes: set by open(), and counted by next(). */
 	int64 group_count;
 	int64 groups_pruned;
+	int64 rows_skipped; /* in the other groups, by the statistics of their pages */
 } FormatReader;
 
 /* Fills in what a group's statistics say about a top-level field; `stats` arrives zeroed. */
@@ -74,6 +75,12 @@ extern bool group_filter_owns(const GroupFilter *filter, int64 index);
 
 extern bool group_filter_might_match(const GroupFilter *filter, GroupStatsLookup lookup,
 									 void *group);
+
+/* Whether a group might have one of the values, of the field's own type, in a top-level field. */
+typedef bool (*GroupValueProbe)(const FileField *field, const IceValue *values, int count);
+
+/* Like group_filter_might_match(), for what can tell only whether a value is absent. */
+extern bool group_filter_might_hold(const GroupFilter *filter, GroupValueProbe probe);
 
 /* Consecutive rows of a file. */
 typedef struct RowSpan

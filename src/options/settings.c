@@ -2,7 +2,7 @@
  * settings.c
  *		Defines the iceberg_fdw.* settings.
  *
- * All but the shared cache's size and the logs' retention are PGC_USERSET: a value that was given
+ * All but the caches' sizes and the logs' retention are PGC_USERSET: a value that was given
  *before the library was loaded is then taken over, whoever gave it.
  */
 #include "postgres.h"
@@ -11,6 +11,7 @@
 
 #include "utils/guc.h"
 
+#include "base/fast_paths.h"
 #include "options/settings.h"
 
 Settings ice_settings;
@@ -34,6 +35,11 @@ define_cache_settings(void)
 		"Sets how long after its last read a server's refresh_interval covers a table.", NULL,
 		&ice_settings.prefetch_idle_timeout, 15 * 60 * 1000, 2000, INT_MAX, PGC_SIGHUP, GUC_UNIT_MS,
 		NULL, NULL, NULL);
+	DefineCustomIntVariable("iceberg_fdw.data_cache_size",
+							"Sets the most disk space used for copies of remote Iceberg data.",
+							"Less than 1MB turns the data cache off.",
+							&ice_settings.data_cache_size, 1024 * 1024, 0, MAX_KILOBYTES,
+							PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
 }
 
 static void
@@ -101,6 +107,31 @@ define_log_settings(void)
 		INT_MAX, PGC_SUSET, GUC_UNIT_S, NULL, NULL, NULL);
 }
 
+static void
+define_fast_path(const char *name, const char *description, bool *variable)
+{
+	DefineCustomBoolVariable(name, description, NULL, variable, true, PGC_USERSET, GUC_EXPLAIN,
+							 NULL, NULL, NULL);
+}
+
+static void
+define_reader_settings(void)
+{
+	define_fast_path("iceberg_fdw.enable_simd", "Enables the use of AVX2.", &fast_paths.simd);
+	define_fast_path("iceberg_fdw.enable_page_skipping",
+					 "Enables skipping Parquet pages by their statistics.",
+					 &fast_paths.page_skipping);
+	define_fast_path("iceberg_fdw.enable_bloom_filters",
+					 "Enables skipping Parquet row groups by their bloom filters.",
+					 &fast_paths.bloom_filters);
+	define_fast_path("iceberg_fdw.enable_dictionary_pruning",
+					 "Enables skipping Parquet row groups by their dictionaries.",
+					 &fast_paths.dictionary_pruning);
+	define_fast_path("iceberg_fdw.enable_read_ahead",
+					 "Enables requesting the next Parquet row group while one is decoded.",
+					 &fast_paths.read_ahead);
+}
+
 void
 settings_define(void)
 {
@@ -108,6 +139,7 @@ settings_define(void)
 	define_time_travel_settings();
 	define_request_settings();
 	define_scan_settings();
+	define_reader_settings();
 	define_log_settings();
 	MarkGUCPrefixReserved("iceberg_fdw");
 }

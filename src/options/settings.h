@@ -11,6 +11,7 @@ typedef struct Settings
 	bool metadata_cache_enabled;
 	int metadata_cache_size;   /* kB */
 	int prefetch_idle_timeout; /* ms */
+	int data_cache_size;	   /* kB */
 	char *snapshot;			   /* empty when not set, as is as_of */
 	char *as_of;
 	int request_timeout; /* ms */

@@ -340,6 +340,7 @@ resolve_flush(const List *tables)
 		CacheKey key = table_key(lfirst(cell));
 
 		groups[foreach_current_index(cell)] = key.group;
+		storage_forget_group(key.group);
 		warn_if_transaction_holds(lfirst(cell), &key);
 	}
 	return cache_forget_groups(groups, list_length(tables));

@@ -362,6 +362,17 @@ state_begin(const IceTable *table)
 	return held;
 }
 
+/* Without a UUID, nothing shows that the table is still the one that had a file before. */
+static void
+allow_caching_of_data(const HeldState *held)
+{
+	const char *uuid = table_metadata_uuid(held->state.metadata);
+
+	storage_set_cache_scope(held->state.storage,
+							table_file_key(&held->key, CACHED_DATA,
+										   uuid[0] != '\0' ? uuid : held->pointer_version, NULL));
+}
+
 HeldState *
 state_load(const IceTable *table, StateDemand demand)
 {
@@ -391,6 +402,7 @@ state_load(const IceTable *table, StateDemand demand)
 	state->metadata_location = loader.pointer->metadata_location;
 	state->metadata = table_metadata_of(cache_pin_bytes(loader.held->pin));
 	state->storage = catalog_table_storage(loader.catalog, loader.table->options, loader.pointer);
+	allow_caching_of_data(loader.held);
 	if (state->evidence.source == NULL)
 		state->evidence.source = loader.held->from_cache ? "cache" : loader.pointer->origin;
 	state->evidence.age_ms = age_in_ms(loader.held->sent, start);
@@ -476,6 +488,7 @@ version_import(const IceTable *table, Bytes exported)
 	held->name = table->name;
 	held->key = table_key(table);
 	held->pointer_version = pointer->version;
+	allow_caching_of_data(held);
 	return (TableVersion){state, table_metadata_snapshot(state->metadata, header->snapshot_id),
 						  header->is_time_travel ? "leader" : NULL};
 }

@@ -12,7 +12,8 @@ typedef enum CachedFileKind
 {
 	CACHED_METADATA = 'T',
 	CACHED_MANIFEST_LIST = 'L',
-	CACHED_MANIFEST = 'M'
+	CACHED_MANIFEST = 'M',
+	CACHED_DATA = 'D' /* with no path: storage/ adds it */
 } CachedFileKind;
 
 /*

@@ -108,6 +108,19 @@ local_close(void *arg)
 		FileClose(file);
 }
 
+static int64
+status_modified(const struct stat *status)
+{
+	return (int64) status->st_mtim.tv_sec * 1000000 + status->st_mtim.tv_nsec / 1000;
+}
+
+static char *
+status_version(const struct stat *status)
+{
+	return psprintf(UINT64_FORMAT "-" INT64_FORMAT "-" INT64_FORMAT, (uint64) status->st_ino,
+					(int64) status->st_size, status_modified(status));
+}
+
 /* False, with errno set, if there is no such file. */
 static bool
 local_try_open(LocalFile *local)
@@ -126,6 +139,7 @@ local_try_open(LocalFile *local)
 		local_fail_changed(&local->location);
 	local->device = status.st_dev;
 	local->inode = status.st_ino;
+	local->source.version = MemoryContextStrdup(local->context, status_version(&status));
 	local->source.size = status.st_size;
 	return true;
 }
@@ -223,9 +237,8 @@ local_stat(const Location *location)
 	if (!local_examine(location, &status))
 		return NULL;
 	entry = palloc0(sizeof(StorageEntry));
-	entry->modified = (int64) status.st_mtim.tv_sec * 1000000 + status.st_mtim.tv_nsec / 1000;
-	entry->version = psprintf(UINT64_FORMAT "-" INT64_FORMAT "-" INT64_FORMAT,
-							  (uint64) status.st_ino, (int64) status.st_size, entry->modified);
+	entry->modified = status_modified(&status);
+	entry->version = status_version(&status);
 	return entry;
 }
 

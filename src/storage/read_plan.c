@@ -44,6 +44,24 @@ ranges_tidy(ByteRange *ranges, int count)
 	return kept;
 }
 
+void
+ranges_align(ByteRange *ranges, int count)
+{
+	int kept = ranges_tidy(ranges, count);
+
+	for (int i = 0; i < kept; i++)
+	{
+		int64 end = block_round_up(range_end(ranges[i]));
+
+		if (i + 1 < kept)
+			end = Min(end, block_round_down(ranges[i + 1].offset));
+		ranges[i].offset = block_round_down(ranges[i].offset);
+		ranges[i].length = end - ranges[i].offset;
+	}
+	for (int i = kept; i < count; i++)
+		ranges[i] = (ByteRange){0};
+}
+
 /* Whether the budget holds if no range takes more than `share`. */
 static bool
 share_fits(const ByteRange *ranges, int count, int64 share)
@@ -66,10 +84,12 @@ share_choose(const ByteRange *ranges, int count)
 }
 
 static StreamPlan
-plan_of_range(ByteRange range, int64 share)
+plan_of_range(ByteRange range, int64 share, bool in_blocks)
 {
 	int64 window_size = Min(share / MIN_STREAM_WINDOWS, MAX_WINDOW_SIZE);
 
+	if (in_blocks && window_size > CACHE_BLOCK_SIZE)
+		window_size = block_round_down(window_size);
 	if (range.length <= Min(share, MAX_WINDOW_SIZE))
 		return (StreamPlan){range, range.length, 1};
 	return (StreamPlan){range, window_size, (int) (share / window_size)};
@@ -91,7 +111,7 @@ plan_absorb(StreamPlan *plan, const StreamPlan *next, int64 *gap_budget)
 }
 
 StreamPlan *
-read_plan_make(ByteRange *ranges, int range_count, int *plan_count)
+read_plan_make(ByteRange *ranges, int range_count, bool in_blocks, int *plan_count)
 {
 	int count = ranges_tidy(ranges, range_count);
 	int64 share = share_choose(ranges, count);
@@ -101,7 +121,7 @@ read_plan_make(ByteRange *ranges, int range_count, int *plan_count)
 	*plan_count = 0;
 	for (int i = 0; i < count; i++)
 	{
-		StreamPlan plan = plan_of_range(ranges[i], share);
+		StreamPlan plan = plan_of_range(ranges[i], share, in_blocks);
 
 		if (*plan_count == 0 || !plan_absorb(&plans[*plan_count - 1], &plan, &gap_budget))
 			plans[(*plan_count)++] = plan;

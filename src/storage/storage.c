@@ -6,6 +6,7 @@
 
 #include "utils/memutils.h"
 
+#include "storage/data_cache.h"
 #include "storage/storage_internal.h"
 
 #define MAX_FILE_SIZE (MaxAllocSize + 1)
@@ -40,12 +41,28 @@ storage_set_grant(Storage *storage, StorageGrant grant, StorageRenewal renew, vo
 	storage->renew_arg = arg;
 }
 
+void
+storage_set_cache_scope(Storage *storage, CacheKey scope)
+{
+	storage->cache_scope = scope;
+}
+
+void
+storage_forget_group(uint64 group)
+{
+	data_cache_forget_group(group);
+}
+
 ByteSource *
-storage_open_file(Storage *storage, const char *path, int64 expected_size)
+storage_open_file(Storage *storage, const char *path, int64 expected_size, int64 added_by)
 {
 	Location location = location_find(storage, path);
+	ByteSource *source;
 
-	return location.store != NULL ? remote_open(&location, expected_size) : local_open(&location);
+	location.added_by = added_by;
+	source = location.store != NULL ? remote_open(&location, expected_size) : local_open(&location);
+	piece_cache_attach(source, &location);
+	return source;
 }
 
 void

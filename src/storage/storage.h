@@ -9,6 +9,7 @@
 #define ICE_STORAGE_H
 
 #include "base/byte_source.h"
+#include "cache/cache.h"
 #include "options/options.h"
 
 /* What this process has asked for so far.  Take differences to charge the work to someone. */
@@ -34,9 +35,20 @@ typedef struct Storage Storage;
 
 /*
  * Opens a file in the current memory context.  `expected_size` is a hint that may be wrong, or
- * -1.  Nothing is requested yet.
+ * -1.  What is cached of the file counts only for the same `added_by`, the snapshot that added it
+ * to its table.  Nothing is requested yet.
  */
-extern ByteSource *storage_open_file(Storage *storage, const char *path, int64 expected_size);
+extern ByteSource *storage_open_file(Storage *storage, const char *path, int64 expected_size,
+									 int64 added_by);
+
+/*
+ * Lets the files that are opened from now on be cached, under keys that begin with this one.  It
+ * must tell apart tables and user mappings, and live as long as the storage.
+ */
+extern void storage_set_cache_scope(Storage *storage, CacheKey scope);
+
+/* Makes the data cache forget the files of the scopes that have this group. */
+extern void storage_forget_group(uint64 group);
 
 /* Starts fetching a remote file's end, or all of a small one, without waiting for it. */
 extern void storage_warm_file(ByteSource *source);

@@ -9,6 +9,8 @@
 #ifndef ICE_STORAGE_INTERNAL_H
 #define ICE_STORAGE_INTERNAL_H
 
+#include "lib/stringinfo.h"
+
 #include "storage/http.h"
 #include "storage/storage.h"
 
@@ -26,6 +28,8 @@ struct Storage
 	int grant_number; /* counts renewals */
 	StorageRenewal renew;
 	void *renew_arg;
+
+	CacheKey cache_scope; /* empty if its files are not cached */
 };
 
 typedef struct ObjectStore ObjectStore;
@@ -37,6 +41,7 @@ typedef struct Location
 	const ObjectStore *store; /* NULL: on this machine */
 	const char *path;		  /* normalized; resolved if local */
 	const char *shown;		  /* for messages */
+	int64 added_by;			  /* see storage_open_file() */
 } Location;
 
 /* A request about one object, or one page of a folder's listing. */
@@ -88,6 +93,10 @@ extern const char *grant_longest_prefix(const StorageGrant *grant, const char *p
 /* remote_source.c */
 extern ByteSource *remote_open(const Location *location, int64 expected_size);
 extern void remote_warm(ByteSource *source);
+
+/* piece_cache.c */
+extern void storage_begin_file_key(const Location *location, StringInfo key);
+extern void piece_cache_attach(ByteSource *source, const Location *location);
 
 /* local.c */
 extern ByteSource *local_open(const Location *location);

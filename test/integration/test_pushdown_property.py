@@ -129,6 +129,7 @@ class RandomTable:
         properties = {
             "format-version": chance.choice("12"),
             "write.parquet.row-group-limit": str(chance.choice([3, 7, 1000])),
+            "write.parquet.page-row-limit": str(chance.choice([1, 2, 5])),
             "write.metadata.metrics.default": chance.choice(
                 ["none", "counts", "truncate(2)", "full", "full"]
             ),
@@ -245,6 +246,11 @@ class RandomTable:
         return f"({self.predicate(depth - 1)}) {shape} ({self.predicate(depth - 1)})"
 
 
+def fast_paths(state):
+    names = ("pushdown", "simd", "page_skipping", "bloom_filters", "dictionary_pruning")
+    return "; ".join(f"SET iceberg_fdw.enable_{name} = {state}" for name in names)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_pushdown_changes_no_answer(db, warehouse, seed):
     table = RandomTable(warehouse, random.Random(seed))
@@ -260,11 +266,11 @@ def test_pushdown_changes_no_answer(db, warehouse, seed):
     for _ in range(PREDICATES_PER_TABLE):
         zone = table.chance.choice(ZONES)
         where = table.predicate()
-        db.execute(f"SET TimeZone = '{zone}'; SET iceberg_fdw.enable_pushdown = off")
+        db.execute(f"SET TimeZone = '{zone}'; {fast_paths('off')}")
         expected = db.column(f"SELECT n FROM heap WHERE {where} ORDER BY n")
         query = f"SELECT n FROM random.t WHERE {where} ORDER BY n"
         assert db.column(query) == expected, f"without pushdown in {zone}: {where}"
-        db.execute("SET iceberg_fdw.enable_pushdown = on")
+        db.execute(fast_paths("on"))
         assert db.column(query) == expected, f"in {zone}: {where}"
         if not pruned:
             pruned += sum(

@@ -9,9 +9,8 @@
 #include <immintrin.h>
 #endif
 
+#include "base/fast_paths.h"
 #include "format/parquet/bit_unpack.h"
-
-bool bit_unpack_use_simd = true;
 
 static uint32
 unpack_singly(const uint8 *packed, int width, uint64 index, int count, uint32 *into)
@@ -74,7 +73,7 @@ static uint32
 unpack_groups(const uint8 *packed, int width, int groups, uint32 *into)
 {
 #ifdef HAVE_AVX2_KERNEL
-	if (width <= AVX2_MAX_WIDTH && bit_unpack_use_simd && __builtin_cpu_supports("avx2"))
+	if (width <= AVX2_MAX_WIDTH && fast_paths.simd && __builtin_cpu_supports("avx2"))
 		return unpack_groups_avx2(packed, width, groups, into);
 #endif
 	return unpack_singly(packed, width, 0, groups * UNPACK_GROUP, into);

@@ -13,9 +13,6 @@
 /* This many values fill a whole number of bytes. */
 #define UNPACK_GROUP 8
 
-/* Whether AVX2 is used where the processor has it. */
-extern bool bit_unpack_use_simd;
-
 /* The bits from position `bit` on; at least the lowest 57 are valid. */
 static inline uint64
 bits_load(const uint8 *packed, uint64 bit)

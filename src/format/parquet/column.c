@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "format/parquet/column.h"
 
 /* Single rows are picked out when fewer than one in this many is selected. */
@@ -45,6 +47,8 @@ column_start_chunk(ColumnReader *column, const ColumnChunk *chunk, int64 row_cou
 			  "Parquet column chunk has " INT64_FORMAT " values, expected " INT64_FORMAT,
 			  chunk->value_count, row_count);
 	page_reader_start_chunk(&column->pages, chunk);
+	column->chunk = *chunk;
+	column->directory = NULL;
 	column->entries_left = chunk->value_count;
 	column->rows_left = row_count;
 	column->rows_unread = 0;
@@ -73,6 +77,27 @@ column_start_batch(ColumnReader *column, int row_count)
 {
 	column->rows_unread = row_count;
 	column->rows_left -= row_count;
+}
+
+void
+column_skip_rows(ColumnReader *column, int64 row_count)
+{
+	if (column->directory != NULL)
+	{
+		column->position += column->rows_unread;
+		column->position += (int) Min(row_count, column->entry_count - column->position);
+		column->rows_unread = 0;
+		column->rows_left -= row_count;
+		return;
+	}
+	while (row_count > 0)
+	{
+		int count = column_offer_rows(column, (int) Min(row_count, ICE_BATCH_ROWS));
+
+		CHECK_FOR_INTERRUPTS();
+		column_start_batch(column, count);
+		row_count -= count;
+	}
 }
 
 static void

@@ -11,6 +11,7 @@
 #ifndef ICE_PARQUET_COLUMN_H
 #define ICE_PARQUET_COLUMN_H
 
+#include "format/parquet/page_directory.h"
 #include "format/parquet/schema.h"
 #include "format/parquet/values.h"
 
@@ -22,10 +23,12 @@ typedef struct ColumnReader
 	PageReader pages;
 
 	/* The chunk */
-	int64 entries_left; /* in the pages after the current one */
-	int64 rows_left;	/* that no batch has taken */
-	int rows_unread;	/* of the current batch: all, or none after it was read */
-	Vector dictionary;	/* without values until a page needs it */
+	ColumnChunk chunk;
+	PageDirectory *directory; /* set by whoever may skip pages, or NULL */
+	int64 entries_left;		  /* in the pages after the current one */
+	int64 rows_left;		  /* that no batch has taken */
+	int rows_unread;		  /* of the current batch: all, or none after it was read */
+	Vector dictionary;		  /* without values until a page needs it */
 	PageBuffer dictionary_values;
 
 	/* The page.  The decoders catch up with `position` only when something is read. */
@@ -65,6 +68,9 @@ extern int column_offer_rows(ColumnReader *column, int limit);
 
 extern void column_start_batch(ColumnReader *column, int row_count);
 
+/* Leaves the last batch, and passes over rows that no batch will have. */
+extern void column_skip_rows(ColumnReader *column, int64 row_count);
+
 /* The leaf's vector for the batch.  Only `rows` (NULL: all) are sure to be decoded. */
 extern Vector *column_read(ColumnReader *column, const Selection *rows, Levels *levels);
 
@@ -75,7 +81,7 @@ extern Vector *repeated_take_rows(ColumnReader *column, int row_count, Levels *l
 
 /* column_page.c: the entries of the current page */
 
-/* Moves on to the next page that has entries. */
+/* Moves on to the next page that has entries or, with a directory, to the next batch's row. */
 extern void column_next_page(ColumnReader *column);
 
 extern void column_start_levels(ColumnReader *column);

@@ -18,8 +18,8 @@
 /* The worst case for a batch of a dictionary's strings that are copied into variants. */
 #define VARIANT_WORST_CASE_BYTES (64 * 1024 * 1024)
 
-void
-column_next_page(ColumnReader *column)
+static void
+enter_following_page(ColumnReader *column)
 {
 	do
 	{
@@ -32,7 +32,35 @@ column_next_page(ColumnReader *column)
 			  "Parquet page has %d values, expected at most " INT64_FORMAT, column->entry_count,
 			  column->entries_left);
 	column->entries_left -= column->entry_count;
-	column->position = column->decoded = 0;
+	column->position = 0;
+}
+
+static void
+enter_listed_page(ColumnReader *column)
+{
+	PageDirectory *directory = column->directory;
+	PageReader *pages = &column->pages;
+	int64 row = directory->row_count - column->rows_left;
+	const PageEntry *entry = page_directory_find(directory, row);
+
+	page_reader_seek(pages, entry->range.offset,
+					 directory->is_sparse ? range_end(entry->range) : pages->end);
+	page_reader_next(pages);
+	column->entry_count = pages->header.value_count;
+	ice_check(column->entry_count == entry->end_row - entry->first_row,
+			  "Parquet page has %d values, but its index says " INT64_FORMAT, column->entry_count,
+			  entry->end_row - entry->first_row);
+	column->position = (int) (row - entry->first_row);
+}
+
+void
+column_next_page(ColumnReader *column)
+{
+	if (column->directory != NULL)
+		enter_listed_page(column);
+	else
+		enter_following_page(column);
+	column->decoded = 0;
 	column->levels_started = column->values_started = false;
 }
 

@@ -282,8 +282,8 @@ parquet_writer_is_before(const ParquetFooter *footer, const char *application, i
 	return false;
 }
 
-static void
-parse_statistics(Thrift *in, ThriftType type, ChunkStatistics *statistics)
+void
+parquet_statistics_parse(Thrift *in, ThriftType type, ChunkStatistics *statistics)
 {
 	for (ThriftField f = thrift_struct(in, type); thrift_next_field(in, &f);)
 	{
@@ -302,6 +302,38 @@ parse_statistics(Thrift *in, ThriftType type, ChunkStatistics *statistics)
 		else
 			thrift_skip(in, f.type);
 	}
+}
+
+/* Whether a list of PageEncodingStats has data pages, and only such as hold dictionary codes. */
+static bool
+parse_encoding_counts(Thrift *in, ThriftType type)
+{
+	ThriftType element;
+	bool has_codes = false;
+	bool has_values = false;
+
+	for (int left = thrift_list(in, type, &element); left > 0; left--)
+	{
+		int32 page_type = PARQUET_ABSENT;
+		int32 encoding = PARQUET_ABSENT;
+
+		for (ThriftField f = thrift_struct(in, element); thrift_next_field(in, &f);)
+		{
+			if (f.id == 1)
+				page_type = thrift_int32(in, f.type);
+			else if (f.id == 2)
+				encoding = thrift_int32(in, f.type);
+			else
+				thrift_skip(in, f.type);
+		}
+		if (page_type == PAGE_DICTIONARY)
+			continue;
+		if (encoding == ENCODING_RLE_DICTIONARY || encoding == ENCODING_PLAIN_DICTIONARY)
+			has_codes = true;
+		else
+			has_values = true;
+	}
+	return has_codes && !has_values;
 }
 
 static void
@@ -324,7 +356,13 @@ parse_column_metadata(Thrift *in, ThriftType type, ColumnChunk *chunk)
 		else if (f.id == 11)
 			dictionary_offset = thrift_int64(in, f.type);
 		else if (f.id == 12)
-			parse_statistics(in, f.type, &chunk->statistics);
+			parquet_statistics_parse(in, f.type, &chunk->statistics);
+		else if (f.id == 13 && f.type == THRIFT_LIST)
+			chunk->has_only_codes = parse_encoding_counts(in, f.type);
+		else if (f.id == 14 && f.type == THRIFT_I64)
+			chunk->bloom_filter.offset = thrift_int64(in, f.type);
+		else if (f.id == 15 && f.type == THRIFT_I32)
+			chunk->bloom_filter.length = thrift_int32(in, f.type);
 		else
 			thrift_skip(in, f.type);
 	}
@@ -343,7 +381,10 @@ parquet_chunk_parse(const ParquetFooter *footer, const RowGroup *group, int leaf
 		.physical = PARQUET_ABSENT,
 		.codec = PARQUET_ABSENT,
 		.value_count = PARQUET_ABSENT,
-		.statistics = {.null_count = PARQUET_ABSENT, .nan_count = PARQUET_ABSENT},
+		.statistics = NO_STATISTICS,
+		.offset_index = {PARQUET_ABSENT},
+		.column_index = {PARQUET_ABSENT},
+		.bloom_filter = {PARQUET_ABSENT},
 	};
 
 	in.next += group->chunk_positions[leaf];
@@ -356,6 +397,14 @@ parquet_chunk_parse(const ParquetFooter *footer, const RowGroup *group, int leaf
 		}
 		else if (f.id == 3)
 			parse_column_metadata(&in, f.type, &chunk);
+		else if (f.id == 4 && f.type == THRIFT_I64)
+			chunk.offset_index.offset = thrift_int64(&in, f.type);
+		else if (f.id == 5 && f.type == THRIFT_I32)
+			chunk.offset_index.length = thrift_int32(&in, f.type);
+		else if (f.id == 6 && f.type == THRIFT_I64)
+			chunk.column_index.offset = thrift_int64(&in, f.type);
+		else if (f.id == 7 && f.type == THRIFT_I32)
+			chunk.column_index.length = thrift_int32(&in, f.type);
 		else if (f.id == 8 && f.type == THRIFT_STRUCT)
 			refuse_encryption();
 		else

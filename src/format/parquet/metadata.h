@@ -8,6 +8,7 @@
 #define ICE_PARQUET_METADATA_H
 
 #include "base/byte_source.h"
+#include "format/parquet/thrift.h"
 
 /* In place of an optional number that is not there. */
 #define PARQUET_ABSENT (-1)
@@ -135,7 +136,7 @@ typedef struct ParquetFooter
 	Bytes created_by;
 } ParquetFooter;
 
-/* A bound that is absent has no data. */
+/* Of a chunk or a page.  A bound that is absent has no data. */
 typedef struct ChunkStatistics
 {
 	Bytes min;
@@ -146,6 +147,8 @@ typedef struct ChunkStatistics
 	int64 nan_count;
 } ChunkStatistics;
 
+#define NO_STATISTICS ((ChunkStatistics){.null_count = PARQUET_ABSENT, .nan_count = PARQUET_ABSENT})
+
 typedef struct ColumnChunk
 {
 	int32 physical;
@@ -153,6 +156,12 @@ typedef struct ColumnChunk
 	int64 value_count; /* with NULLs and empty lists */
 	ByteRange range;
 	ChunkStatistics statistics;
+	bool has_only_codes; /* all its values are known to be in its dictionary */
+
+	/* Unchecked.  One that is absent has a negative offset; a filter may lack its length. */
+	ByteRange offset_index;
+	ByteRange column_index;
+	ByteRange bloom_filter;
 } ColumnChunk;
 
 typedef struct ParquetPageHeader
@@ -164,6 +173,7 @@ typedef struct ParquetPageHeader
 	uint32 checksum;
 	int32 value_count; /* with NULLs and empty lists */
 	int32 encoding;
+	ChunkStatistics statistics; /* points into the bytes that were parsed */
 
 	/* Version 1 */
 	int32 definition_encoding;
@@ -184,6 +194,8 @@ extern bool parquet_writer_is_before(const ParquetFooter *footer, const char *ap
 /* The chunk of a leaf, by the leaf's number. */
 extern ColumnChunk parquet_chunk_parse(const ParquetFooter *footer, const RowGroup *group,
 									   int leaf);
+
+extern void parquet_statistics_parse(Thrift *in, ThriftType type, ChunkStatistics *statistics);
 
 /* Returns the header's length, or 0 if the bytes do not begin with a whole header. */
 extern size_t parquet_page_header_parse(Bytes bytes, ParquetPageHeader *header);

@@ -2,7 +2,8 @@
  * page.c
  *		Reading, verifying and decompressing the pages of a Parquet column chunk.
  *
- * The chunk is read strictly from front to back, as byte_source_expect() promises.
+ * The chunk is read from front to back, as byte_source_expect() promises.  Whoever seeks past the
+ * dictionary announces it as a range of its own.
  */
 #include "postgres.h"
 
@@ -18,6 +19,9 @@
 /* Most headers fit in the first; only statistics of long strings make one longer. */
 #define SHORT_HEADER_LENGTH 256
 #define MAX_HEADER_LENGTH (64 * 1024 * 1024)
+
+/* A shorter page is decompressed about as fast as it is found in the cache. */
+#define MIN_KEPT_LENGTH 8192
 
 /* By the number of the CompressionCodec. */
 static const Codec page_codecs[] = {
@@ -67,19 +71,31 @@ page_reader_start_chunk(PageReader *pages, const ColumnChunk *chunk)
 	if (chunk->codec >= (int32) lengthof(page_codecs))
 		ice_unsupported("Parquet compression codec %d is not supported", chunk->codec);
 	pages->codec = page_codecs[chunk->codec];
-	pages->end = chunk->range.offset + chunk->range.length;
+	pages->start = chunk->range.offset;
+	pages->end = pages->dictionary_end = range_end(chunk->range);
 	pages->window_range = (ByteRange){chunk->range.offset, 0};
-	pages->content_offset = chunk->range.offset;
-	pages->header = (ParquetPageHeader){.type = PARQUET_ABSENT};
+	pages->keeps_pages = false;
 	pages->has_dictionary = false;
+	pages->dictionary = bytes_make(NULL, 0);
+	byte_source_release(pages->source, &pages->kept);
+	byte_source_release(pages->source, &pages->dictionary_kept);
+	page_reader_seek(pages, pages->start, pages->end);
 }
 
-/* At least `length` bytes from `offset` on, which lie in the chunk and not before the window. */
+void
+page_reader_seek(PageReader *pages, int64 offset, int64 read_limit)
+{
+	pages->content_offset = offset;
+	pages->header = (ParquetPageHeader){.type = PARQUET_ABSENT};
+	pages->read_limit = Min(read_limit, pages->end);
+}
+
+/* At least `length` bytes from `offset` on, which lie in the chunk. */
 static Bytes
 window_get(PageReader *pages, int64 offset, int64 length)
 {
 	int64 skipped = offset - pages->window_range.offset;
-	int64 kept = Max(pages->window_range.length - skipped, 0);
+	int64 kept = skipped >= 0 ? Max(pages->window_range.length - skipped, 0) : 0;
 	uint8 *data;
 
 	if (kept > 0 && kept >= length)
@@ -87,7 +103,7 @@ window_get(PageReader *pages, int64 offset, int64 length)
 
 	if (kept > 0)
 		memmove(pages->window.data, pages->window.data + skipped, kept);
-	length = Min(length + READ_AHEAD, pages->end - offset);
+	length = Max(length, Min(length + READ_AHEAD, pages->read_limit - offset));
 	data = page_buffer_reserve(&pages->window, length, kept);
 	byte_source_read(pages->source, offset + kept, length - kept, data + kept);
 	pages->window_range = (ByteRange){offset, length};
@@ -101,7 +117,7 @@ read_header(PageReader *pages)
 	ParquetPageHeader *header = &pages->header;
 	int64 offset = pages->content_offset + header->stored_size;
 	int64 left = pages->end - offset;
-	int64 attempt = SHORT_HEADER_LENGTH;
+	int64 attempt = Min(SHORT_HEADER_LENGTH, Max(pages->read_limit - offset, 1));
 	size_t length;
 
 	ice_check(left > 0, "Parquet column chunk ends before its last value");
@@ -117,6 +133,7 @@ read_header(PageReader *pages)
 	ice_check(length > 0 && header->type >= 0 && header->stored_size >= 0 &&
 				  header->plain_size >= 0,
 			  "Parquet page header at offset " INT64_FORMAT " is malformed", offset);
+	pages->header_offset = offset;
 	pages->content_offset = offset + (int64) length;
 	pages->is_verified = false;
 	ice_check(header->stored_size <= pages->end - pages->content_offset,
@@ -143,19 +160,63 @@ read_stored(PageReader *pages)
 	return stored;
 }
 
-/* Kept as it is stored, since no row may ever need it. */
-static void
-keep_dictionary(PageReader *pages)
+static bool
+is_worth_keeping(const PageReader *pages, size_t plain_size)
 {
+	return pages->keeps_pages && pages->codec != CODEC_NONE && plain_size >= MIN_KEPT_LENGTH;
+}
+
+/* The decompressed page whose content is at `offset`; without data unless the cache has it. */
+static Bytes
+page_recall(const PageReader *pages, int64 offset, size_t plain_size, KeptPiece *piece)
+{
+	if (is_worth_keeping(pages, plain_size) &&
+		byte_source_recall(pages->source, PIECE_PAGE, offset, piece) &&
+		piece->bytes.length == plain_size + UNPACK_PADDING)
+		return bytes_make(piece->bytes.data, plain_size);
+	return bytes_make(NULL, 0);
+}
+
+/* Takes the page at which `finder` stands.  It stays as it is stored, since no row may need it. */
+static void
+take_dictionary(PageReader *pages, PageReader *finder)
+{
+	const ParquetPageHeader *header = &finder->header;
 	Bytes stored;
 
+	if (pages->has_dictionary && pages->dictionary_offset == finder->content_offset)
+		return;
 	ice_check(!pages->has_dictionary, "Parquet column chunk has more than one dictionary");
-	ice_check(pages->header.value_count >= 0, "header of a Parquet dictionary page is malformed");
-	stored = read_stored(pages);
+	ice_check(header->value_count >= 0, "header of a Parquet dictionary page is malformed");
+	pages->has_dictionary = true;
+	pages->dictionary_header = *header;
+	pages->dictionary_offset = finder->content_offset;
+	pages->dictionary =
+		page_recall(pages, finder->content_offset, header->plain_size, &pages->dictionary_kept);
+	if (pages->dictionary.data != NULL)
+		return;
+	stored = read_stored(finder);
 	memcpy(page_buffer_reserve(&pages->dictionary_stored, stored.length, 0), stored.data,
 		   stored.length);
-	pages->dictionary_header = pages->header;
-	pages->has_dictionary = true;
+}
+
+bool
+page_reader_find_dictionary(PageReader *pages)
+{
+	PageReader finder;
+
+	if (pages->has_dictionary || pages->dictionary_end <= pages->start)
+		return pages->has_dictionary;
+
+	/* The current page stays in its window. */
+	page_reader_init(&finder, pages->source);
+	finder.end = pages->end;
+	page_reader_seek(&finder, pages->start, pages->dictionary_end);
+	read_header(&finder);
+	if (finder.header.type == PAGE_DICTIONARY)
+		take_dictionary(pages, &finder);
+	pfree(finder.window.data);
+	return pages->has_dictionary;
 }
 
 void
@@ -168,7 +229,7 @@ page_reader_next(PageReader *pages)
 		CHECK_FOR_INTERRUPTS();
 		read_header(pages);
 		if (header->type == PAGE_DICTIONARY)
-			keep_dictionary(pages);
+			take_dictionary(pages, pages);
 		else if (header->type > PAGE_DATA_V2)
 			ice_unsupported("Parquet page type %d is not supported", header->type);
 	} while (header->type != PAGE_DATA && header->type != PAGE_DATA_V2);
@@ -197,6 +258,22 @@ decompress(Codec codec, Bytes stored, size_t plain_size, PageBuffer *buffer)
 	return plain;
 }
 
+/* decompress() for the page whose content is at `offset`, which is offered to the cache. */
+static Bytes
+decompress_and_keep(const PageReader *pages, int64 offset, Bytes stored, size_t plain_size,
+					PageBuffer *buffer)
+{
+	Bytes plain = decompress(pages->codec, stored, plain_size, buffer);
+
+	if (is_worth_keeping(pages, plain_size))
+	{
+		memset(buffer->data + plain_size, 0, UNPACK_PADDING);
+		byte_source_keep(pages->source, PIECE_PAGE, offset,
+						 bytes_make(plain.data, plain_size + UNPACK_PADDING));
+	}
+	return plain;
+}
+
 Bytes
 page_reader_levels(PageReader *pages)
 {
@@ -209,11 +286,17 @@ page_reader_content(PageReader *pages)
 {
 	const ParquetPageHeader *header = &pages->header;
 	size_t levels = header->repetition_size + header->definition_size;
-	Bytes stored = read_stored(pages);
+	size_t plain_size = header->plain_size - levels;
+	Bytes kept = page_recall(pages, pages->content_offset, plain_size, &pages->kept);
+	Bytes stored;
 
-	return decompress(header->is_compressed ? pages->codec : CODEC_NONE,
-					  bytes_make(stored.data + levels, stored.length - levels),
-					  header->plain_size - levels, &pages->plain);
+	if (kept.data != NULL)
+		return kept;
+	stored = read_stored(pages);
+	stored = bytes_make(stored.data + levels, stored.length - levels);
+	if (!header->is_compressed)
+		return decompress(CODEC_NONE, stored, plain_size, &pages->plain);
+	return decompress_and_keep(pages, pages->content_offset, stored, plain_size, &pages->plain);
 }
 
 Bytes
@@ -221,7 +304,12 @@ page_reader_dictionary(PageReader *pages)
 {
 	const ParquetPageHeader *header = &pages->dictionary_header;
 
-	ice_check(pages->has_dictionary, "Parquet column chunk lacks the dictionary that a page uses");
-	return decompress(pages->codec, bytes_make(pages->dictionary_stored.data, header->stored_size),
-					  header->plain_size, &pages->dictionary_plain);
+	ice_check(page_reader_find_dictionary(pages),
+			  "Parquet column chunk lacks the dictionary that a page uses");
+	if (pages->dictionary.data == NULL)
+		pages->dictionary =
+			decompress_and_keep(pages, pages->dictionary_offset,
+								bytes_make(pages->dictionary_stored.data, header->stored_size),
+								header->plain_size, &pages->dictionary_plain);
+	return pages->dictionary;
 }

@@ -23,6 +23,8 @@ parse_version_1(Thrift *in, ThriftType type, bool is_data, ParquetPageHeader *he
 			header->definition_encoding = thrift_int32(in, f.type);
 		else if (f.id == 4 && is_data)
 			header->repetition_encoding = thrift_int32(in, f.type);
+		else if (f.id == 5 && is_data && f.type == THRIFT_STRUCT)
+			parquet_statistics_parse(in, f.type, &header->statistics);
 		else
 			thrift_skip(in, f.type);
 	}
@@ -44,6 +46,8 @@ parse_version_2(Thrift *in, ThriftType type, ParquetPageHeader *header)
 			header->repetition_size = thrift_int32(in, f.type);
 		else if (f.id == 7)
 			header->is_compressed = thrift_bool(in, f.type);
+		else if (f.id == 8 && f.type == THRIFT_STRUCT)
+			parquet_statistics_parse(in, f.type, &header->statistics);
 		else
 			thrift_skip(in, f.type);
 	}
@@ -60,6 +64,7 @@ parquet_page_header_parse(Bytes bytes, ParquetPageHeader *header)
 		.stored_size = PARQUET_ABSENT,
 		.value_count = PARQUET_ABSENT,
 		.encoding = PARQUET_ABSENT,
+		.statistics = NO_STATISTICS,
 		.is_compressed = true,
 	};
 	for (ThriftField f = thrift_struct(&in, THRIFT_STRUCT); thrift_next_field(&in, &f);)

@@ -6,9 +6,12 @@
 
 #include "common/int.h"
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
-#include "format/parquet/column.h"
+#include "base/fast_paths.h"
+#include "format/parquet/membership.h"
 #include "format/parquet/nested.h"
+#include "format/parquet/page_filter.h"
 #include "format/parquet/statistics.h"
 
 /* Before 1.2.9, parquet-mr left the dictionary page's header out of a chunk's length. */
@@ -26,8 +29,15 @@ typedef struct ParquetReader
 	ColumnReader **columns;
 
 	int next_group;
-	int64 next_row;	 /* its position in the file */
-	int64 rows_left; /* in the current group */
+	bool reads_ahead; /* until a group turns out not to be needed whole */
+
+	/* The current group */
+	MemoryContext group_context;
+	PageFilter *page_filter; /* or NULL */
+	int64 group_start;		 /* its position in the file */
+	int64 group_rows;
+	int64 next_row; /* in the group */
+	int64 batch_count;
 } ParquetReader;
 
 /* What the filter hands back to statistics_lookup(). */
@@ -96,6 +106,9 @@ parquet_start(FormatReader *base, const GroupFilter *filter)
 	ParquetReader *reader = (ParquetReader *) base;
 
 	reader->filter = filter;
+	reader->reads_ahead = fast_paths.read_ahead && reader->source->foresee != NULL;
+	reader->group_context = AllocSetContextCreate(CurrentMemoryContext, "iceberg_fdw row group",
+												  ALLOCSET_DEFAULT_SIZES);
 	reader->columns = palloc(sizeof(ColumnReader *) * reader->leaf_count);
 	for (int i = 0; i < base->schema.child_count; i++)
 	{
@@ -128,53 +141,172 @@ chunk_checked_range(const ParquetFooter *footer, ByteRange range)
 	return range;
 }
 
+static ColumnChunk
+chunk_of_column(const ParquetReader *reader, const RowGroup *group, const ColumnReader *column)
+{
+	ColumnChunk chunk;
+	ErrorScope scope;
+
+	error_scope_push(&scope, "column", column->name);
+	chunk = parquet_chunk_parse(&reader->footer, group, column->node->leaf_number);
+	chunk.range = chunk_checked_range(&reader->footer, chunk.range);
+	error_scope_pop(&scope);
+	return chunk;
+}
+
 static void
-start_group(ParquetReader *reader, const RowGroup *group)
+start_chunks(ParquetReader *reader, const RowGroup *group)
+{
+	for (int i = 0; i < reader->column_count; i++)
+	{
+		ColumnReader *column = reader->columns[i];
+		ColumnChunk chunk = chunk_of_column(reader, group, column);
+		ErrorScope scope;
+
+		error_scope_push(&scope, "column", column->name);
+		column_start_chunk(column, &chunk, group->row_count);
+		error_scope_pop(&scope);
+	}
+}
+
+static void
+announce_chunks(const ParquetReader *reader)
 {
 	ByteRange *ranges = palloc(sizeof(ByteRange) * reader->column_count);
 
 	for (int i = 0; i < reader->column_count; i++)
-	{
-		ColumnReader *column = reader->columns[i];
-		ColumnChunk chunk;
-		ErrorScope scope;
-
-		error_scope_push(&scope, "column", column->name);
-		chunk = parquet_chunk_parse(&reader->footer, group, column->node->leaf_number);
-		ranges[i] = chunk.range = chunk_checked_range(&reader->footer, chunk.range);
-		column_start_chunk(column, &chunk, group->row_count);
-		error_scope_pop(&scope);
-	}
+		ranges[i] = reader->columns[i]->chunk.range;
 	if (reader->column_count > 0)
 		byte_source_expect(reader->source, ranges, reader->column_count);
-	reader->rows_left = group->row_count;
+}
+
+/*
+ * False if the group turns out to lack the values that are looked for.  Dictionaries are asked
+ * after the announcement, so that they cost no request of their own.
+ */
+static bool
+open_group(ParquetReader *reader, const RowGroup *group)
+{
+	const GroupFilter *filter = reader->filter;
+	OpenGroup opened = {reader->source,	  &reader->footer,		filter,
+						group->row_count, reader->column_count, reader->columns};
+
+	start_chunks(reader, group);
+	if (filter != NULL && fast_paths.bloom_filters &&
+		!group_filter_might_hold(filter, bloom_filter_might_hold))
+		return false;
+	if (filter != NULL && fast_paths.page_skipping)
+		reader->page_filter = page_filter_create(&opened);
+	if (reader->page_filter == NULL)
+		announce_chunks(reader);
+	else
+	{
+		page_filter_announce(reader->page_filter);
+
+		/* A few pages are searched faster than the whole group's dictionary. */
+		if (page_filter_is_selective(reader->page_filter))
+		{
+			reader->reads_ahead = false;
+			return true;
+		}
+	}
+	return filter == NULL || !fast_paths.dictionary_pruning ||
+		   group_filter_might_hold(filter, dictionary_might_hold);
+}
+
+static bool
+group_is_ours(const ParquetReader *reader, int index)
+{
+	return reader->footer.groups[index].row_count > 0 && group_filter_owns(reader->filter, index);
+}
+
+static bool
+group_passes_statistics(const ParquetReader *reader, int index)
+{
+	GroupInFile place = {&reader->footer, &reader->footer.groups[index]};
+
+	CHECK_FOR_INTERRUPTS();
+	return reader->filter == NULL ||
+		   group_filter_might_match(reader->filter, statistics_lookup, &place);
+}
+
+static void
+leave_group(ParquetReader *reader)
+{
+	if (reader->page_filter != NULL && page_filter_finish(reader->page_filter))
+		reader->reads_ahead = false;
+	reader->page_filter = NULL;
+	MemoryContextReset(reader->group_context);
+	reader->group_start += reader->group_rows;
+	reader->group_rows = reader->next_row = reader->batch_count = 0;
 }
 
 /* Starts the next row group that may hold a wanted row.  False if there is none. */
 static bool
 next_group(ParquetReader *reader)
 {
-	while (reader->next_group < reader->footer.group_count)
+	for (leave_group(reader); reader->next_group < reader->footer.group_count; leave_group(reader))
 	{
-		const RowGroup *group = &reader->footer.groups[reader->next_group++];
-		GroupInFile place = {&reader->footer, group};
+		int index = reader->next_group++;
+		const RowGroup *group = &reader->footer.groups[index];
 
-		CHECK_FOR_INTERRUPTS();
-		if (group->row_count == 0 || !group_filter_owns(reader->filter, reader->next_group - 1))
-		{
-			reader->next_row += group->row_count;
+		reader->group_rows = group->row_count;
+		if (!group_is_ours(reader, index))
 			continue;
-		}
-		if (reader->filter == NULL ||
-			group_filter_might_match(reader->filter, statistics_lookup, &place))
+		if (group_passes_statistics(reader, index))
 		{
-			start_group(reader, group);
-			return true;
+			MemoryContext caller = MemoryContextSwitchTo(reader->group_context);
+			bool is_open = open_group(reader, group);
+
+			MemoryContextSwitchTo(caller);
+			if (is_open)
+				return true;
+			reader->reads_ahead = false;
 		}
 		reader->base.groups_pruned++;
-		reader->next_row += group->row_count;
 	}
 	return false;
+}
+
+static void
+foresee_next_group(const ParquetReader *reader)
+{
+	int index = reader->next_group;
+	ByteRange *ranges;
+
+	while (index < reader->footer.group_count &&
+		   !(group_is_ours(reader, index) && group_passes_statistics(reader, index)))
+		index++;
+	if (index == reader->footer.group_count)
+		return;
+	ranges = palloc(sizeof(ByteRange) * reader->column_count);
+	for (int i = 0; i < reader->column_count; i++)
+		ranges[i] =
+			chunk_of_column(reader, &reader->footer.groups[index], reader->columns[i]).range;
+	byte_source_foresee(reader->source, ranges, reader->column_count);
+}
+
+/* Moves to the group's next row that is not in a page ruled out.  False if there is none. */
+static bool
+skip_pages(ParquetReader *reader)
+{
+	int64 skipped = 0;
+
+	if (reader->page_filter != NULL)
+		skipped = page_filter_next_row(reader->page_filter, reader->next_row) - reader->next_row;
+	reader->next_row += skipped;
+	reader->base.rows_skipped += skipped;
+	if (reader->next_row == reader->group_rows)
+		return false;
+	for (int i = 0; i < reader->column_count && skipped > 0; i++)
+	{
+		ErrorScope scope;
+
+		error_scope_push(&scope, "column", reader->columns[i]->name);
+		column_skip_rows(reader->columns[i], skipped);
+		error_scope_pop(&scope);
+	}
+	return true;
 }
 
 static bool
@@ -184,10 +316,15 @@ parquet_next(FormatReader *base, RowSpan *span)
 	int count;
 
 	CHECK_FOR_INTERRUPTS();
-	if (reader->rows_left == 0 && !next_group(reader))
-		return false;
+	while (!skip_pages(reader))
+		if (!next_group(reader))
+			return false;
 
-	count = (int) Min(reader->rows_left, ICE_BATCH_ROWS);
+	/* Not with the first batch, which is all that a small LIMIT takes. */
+	if (++reader->batch_count == 2 && reader->reads_ahead)
+		foresee_next_group(reader);
+
+	count = (int) Min(reader->group_rows - reader->next_row, ICE_BATCH_ROWS);
 	for (int i = 0; i < reader->column_count; i++)
 	{
 		ErrorScope scope;
@@ -199,9 +336,8 @@ parquet_next(FormatReader *base, RowSpan *span)
 	for (int i = 0; i < reader->column_count; i++)
 		column_start_batch(reader->columns[i], count);
 
-	*span = (RowSpan){reader->next_row, count};
+	*span = (RowSpan){reader->group_start + reader->next_row, count};
 	reader->next_row += count;
-	reader->rows_left -= count;
 	return true;
 }
 

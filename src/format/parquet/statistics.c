@@ -1,6 +1,6 @@
 /*
  * statistics.c
- *		What a Parquet column chunk's statistics prove.
+ *		What a Parquet column chunk's or page's statistics prove.
  *
  * Bounds are used only if the order in which the writer compared is known to be ours.  Truncated
  * strings are still bounds, and the sign of a zero does not matter to ice_value_compare().
@@ -94,29 +94,39 @@ bounds_get(const ParquetFooter *footer, const ParquetNode *node, const ChunkStat
 }
 
 void
-parquet_statistics_get(const ParquetFooter *footer, const RowGroup *group, const FileField *field,
-					   FieldStats *stats)
+parquet_statistics_interpret(const ParquetFooter *footer, const FileField *field,
+							 const ChunkStatistics *stored, int64 row_count, FieldStats *stats)
 {
 	const ParquetNode *node = parquet_node(field);
-	ChunkStatistics stored;
-	int64 null_count;
+	int64 null_count = node->definition == 0 ? 0 : stored->null_count;
 
-	if (!node->is_leaf || field->unsupported != NULL)
+	if (field->unsupported != NULL)
 		return;
 	if (field->type.kind == ICE_UNKNOWN)
 	{
 		stats->only_nulls = true;
 		return;
 	}
-	stored = parquet_chunk_parse(footer, group, node->leaf_number).statistics;
-	null_count = node->definition == 0 ? 0 : stored.null_count;
 	stats->no_nulls = null_count == 0;
-	stats->only_nulls = null_count == group->row_count;
+	stats->only_nulls = null_count == row_count;
 	if (ice_type_is_floating(field->type))
 	{
-		stats->no_nans = stored.nan_count == 0;
-		stats->only_nans = stored.nan_count > 0 && null_count >= 0 &&
-						   stored.nan_count == group->row_count - null_count;
+		stats->no_nans = stored->nan_count == 0;
+		stats->only_nans =
+			stored->nan_count > 0 && null_count >= 0 && stored->nan_count == row_count - null_count;
 	}
-	bounds_get(footer, node, &stored, stats);
+	bounds_get(footer, node, stored, stats);
+}
+
+void
+parquet_statistics_get(const ParquetFooter *footer, const RowGroup *group, const FileField *field,
+					   FieldStats *stats)
+{
+	const ParquetNode *node = parquet_node(field);
+	ChunkStatistics stored;
+
+	if (!node->is_leaf)
+		return;
+	stored = parquet_chunk_parse(footer, group, node->leaf_number).statistics;
+	parquet_statistics_interpret(footer, field, &stored, group->row_count, stats);
 }

@@ -108,6 +108,14 @@ thrift_bool(Thrift *in, ThriftType type)
 	return type == THRIFT_TRUE;
 }
 
+/* Writers differ in how they spell false, and the list's type. */
+bool
+thrift_bool_element(Thrift *in, ThriftType type)
+{
+	require(in, type == THRIFT_TRUE || type == THRIFT_FALSE);
+	return read_byte(in) == THRIFT_TRUE;
+}
+
 int64
 thrift_int64(Thrift *in, ThriftType type)
 {

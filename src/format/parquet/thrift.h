@@ -56,6 +56,7 @@ extern bool thrift_next_field(Thrift *in, ThriftField *field);
 extern int thrift_list(Thrift *in, ThriftType type, ThriftType *element_type);
 
 extern bool thrift_bool(Thrift *in, ThriftType type);
+extern bool thrift_bool_element(Thrift *in, ThriftType type); /* of a list */
 extern int32 thrift_int32(Thrift *in, ThriftType type);
 extern int64 thrift_int64(Thrift *in, ThriftType type);
 extern Bytes thrift_binary(Thrift *in, ThriftType type);

@@ -11,6 +11,7 @@
  *   --integers           print dates, times and timestamps as the integers that vectors hold
  *   --int96 TYPE         read INT96 and ORC timestamps as this Iceberg type
  *   --portable           do not use SIMD kernels
+ *   --no-skipping        use neither the statistics of pages, nor bloom filters, nor dictionaries
  *   --quiet              decode the rows, but do not print them
  *
  * For each file it prints {"schema": ...}, then [position, value, ...] for each row, and then
@@ -22,9 +23,9 @@
 
 #include "utils/memutils.h"
 
+#include "base/fast_paths.h"
 #include "base/value_text.h"
 #include "format/file_reader.h"
-#include "format/parquet/bit_unpack.h"
 #include "format/vector_json.h"
 #include "shim/shim.h"
 
@@ -282,7 +283,11 @@ apply_option(int letter)
 		case 't':
 			return ice_type_parse(optarg, &options.int96) && ice_type_is_timestamp(options.int96);
 		case 'p':
-			bit_unpack_use_simd = false;
+			fast_paths.simd = false;
+			return true;
+		case 'n':
+			fast_paths.page_skipping = fast_paths.bloom_filters = false;
+			fast_paths.dictionary_pruning = false;
 			return true;
 		case 'q':
 			options.quiet = true;
@@ -296,15 +301,11 @@ int
 main(int argc, char **argv)
 {
 	static const struct option known[] = {
-		{"column", required_argument, NULL, 'c'},
-		{"where", required_argument, NULL, 'w'},
-		{"rows", required_argument, NULL, 'r'},
-		{"sample", required_argument, NULL, 's'},
-		{"integers", no_argument, NULL, 'i'},
-		{"int96", required_argument, NULL, 't'},
-		{"portable", no_argument, NULL, 'p'},
-		{"quiet", no_argument, NULL, 'q'},
-		{0},
+		{"column", required_argument, NULL, 'c'}, {"where", required_argument, NULL, 'w'},
+		{"rows", required_argument, NULL, 'r'},	  {"sample", required_argument, NULL, 's'},
+		{"integers", no_argument, NULL, 'i'},	  {"int96", required_argument, NULL, 't'},
+		{"portable", no_argument, NULL, 'p'},	  {"no-skipping", no_argument, NULL, 'n'},
+		{"quiet", no_argument, NULL, 'q'},		  {0},
 	};
 	int letter;
 
