@@ -138,8 +138,9 @@ target_lock(const LogTarget *target, Oid *schema)
 			   : STORE_ABSENT;
 }
 
+/* A log that gets no more events is purged too, whenever the other one starts a writer. */
 static StoreOutcome
-target_store(const LogTarget *target)
+target_store(const LogTarget *target, bool is_first)
 {
 	uint64 positions[LOG_QUEUE_COUNT] = {0};
 	bool has_pending = false;
@@ -151,7 +152,7 @@ target_store(const LogTarget *target)
 		positions[queue] = log_queue_position(queue);
 		has_pending |= log_queue_has_pending(queue);
 	}
-	if (!has_pending)
+	if (!has_pending && !is_first)
 		return STORE_DONE;
 
 	SetCurrentStatementStartTimestamp();
@@ -162,6 +163,8 @@ target_store(const LogTarget *target)
 	CommitTransactionCommand();
 	pgstat_report_stat(false);
 
+	if (!has_pending)
+		return STORE_DONE;
 	if (outcome == STORE_DONE)
 		for (LogQueue queue = target->first_queue; queue <= target->last_queue; queue++)
 			log_queue_mark_stored(queue, positions[queue]);
@@ -172,11 +175,13 @@ target_store(const LogTarget *target)
 static bool
 targets_store(void)
 {
+	static bool is_first = true;
 	bool is_last = ShutdownRequestPending;
 	bool was_locked = false;
 
 	for (size_t i = 0; i < lengthof(targets); i++)
-		was_locked |= target_store(&targets[i]) == STORE_LOCKED;
+		was_locked |= target_store(&targets[i], is_first) == STORE_LOCKED;
+	is_first = false;
 	if (is_last)
 		proc_exit(0);
 	return was_locked;

@@ -8,6 +8,7 @@ from pyiceberg.types import ListType, LongType, StringType
 from support.catalog_proxy import LOAD_TABLE
 from support.freshness import COUNT, ORDERS, add_row, cache_stats, in_background, set_ttl
 from support.monitoring import create_reader, current_id, declare_orders, events, freshness
+from support.spec_table import SpecTable, field
 from support.warehouse import append
 
 
@@ -179,6 +180,16 @@ def test_failing_lasts_until_the_catalog_answers(db, lake):
     assert (row["state"], row["last_error"]) == ("fresh", report.message)
 
 
+def test_a_stale_read_during_an_outage_is_failing(db, lake):
+    declare_orders(db, lake, stale_if_error="1h")
+    db.execute(f"SET iceberg_fdw.max_retries = 0; {COUNT}")
+    lake.rest.fail(503, LOAD_TABLE)
+    assert db.value(COUNT) == 2
+    assert freshness(db)["state"] == "failing"
+    assert db.value("SELECT pointer_source FROM iceberg_last_scans") == "stale"
+    assert events(db, "error IS NOT NULL") == [(False,), (True,)]
+
+
 @pytest.mark.parametrize("cache", ["on", "off"])
 def test_schema_drift_shows_until_it_is_synced(db, warehouse, cache):
     db.execute(f"SET iceberg_fdw.metadata_cache_enabled = {cache}")
@@ -237,6 +248,19 @@ def test_health_counts_what_the_manifests_hold(db, warehouse):
     }
     assert "Compact" in checks["average_file_size"]["advice"]
     create_reader(db, "bob").error(f"SELECT * FROM iceberg_health('{ORDERS}')", "42501")
+
+
+def test_health_warns_past_each_threshold(db, tmp_path):
+    table = SpecTable(tmp_path / "t", [field(1, "id", "long")], version=2)
+    table.commit(table.data([{"id": 1}]))
+    for number in range(101):
+        table.commit(table.equality_deletes([{"id": number}]))
+    table.attach(db)
+    assert db.query("SELECT check_name, value, healthy FROM iceberg_health('t') OFFSET 1") == [
+        ("snapshots", 102, True),
+        ("manifests", 102, False),
+        ("delete_files", 101, False),
+    ]
 
 
 def test_health_of_a_table_without_a_snapshot(db, warehouse):

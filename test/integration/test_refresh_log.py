@@ -59,6 +59,23 @@ def test_refreshes_flushes_and_changes_are_logged_once(db, warehouse):
     assert timedelta(0) < event["duration"] < event["logged_at"] - start
 
 
+def test_a_change_is_logged_by_whatever_noticed_it(db, warehouse):
+    table = declare_orders(db, warehouse, metadata_cache_ttl="1h")
+    first = current_id(table)
+    db.execute(COUNT)
+    second = add_row(table)
+    db.execute(f"SELECT iceberg_wait_for('{ORDERS}', {second})")
+    db.execute(f"ALTER FOREIGN TABLE {ORDERS} OPTIONS (ADD refresh_interval '100ms'); {COUNT}")
+    third = add_row(table)
+    wait_until(lambda: len(events(db)) == 3)
+    assert events(db) == [
+        ("query", None, first),
+        ("wait", first, second),
+        ("prefetch", second, third),
+    ]
+    assert freshness(db)["refresh_interval"] == timedelta(milliseconds=100)
+
+
 def test_failures_are_logged_without_secrets(db, lake):
     lake.require_token("static-token-5f1c")
     table = declare_orders(db, lake)

@@ -7,7 +7,7 @@ import pytest
 
 from support import CHECKOUT
 from support.freshness import COUNT, ORDERS, add_row, in_background, set_ttl, wait_until_waiting
-from support.monitoring import create_reader, current_id, declare_orders, wait_until_stored
+from support.monitoring import WRITERS, create_reader, current_id, declare_orders, wait_until_stored
 from support.process import wait_until
 from support.warehouse import append
 
@@ -159,9 +159,9 @@ def test_stored_scans_outlast_a_restart_but_not_their_retention(make_postgres, m
     db.execute(f"SET iceberg_fdw.scan_log_retention = '1s'; {ALL}")
     wait_until_stored(db)
     wait_until(lambda: db.value(LOGGED) == 100)
-    db.execute(f"RESET iceberg_fdw.scan_log_retention; {ALL}")
-    wait_until_stored(db)
-    assert db.value(STORED) == db.value(LOGGED) == 101
+    wait_until(lambda: db.value(WRITERS) == 0)
+    db.execute("SELECT flush_metadata_cache()")
+    wait_until(lambda: db.value(STORED) == 100)
 
 
 @pytest.fixture
