@@ -123,6 +123,7 @@ CREATE FUNCTION iceberg_last_scans() RETURNS SETOF iceberg_stored_scans
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL RESTRICTED ROWS 10;
 
 -- An event stays queued after it is stored, so under any snapshot it is in exactly one branch.
+-- The queue is read first, before newer events can push out one that the snapshot does not see.
 
 CREATE VIEW iceberg_refresh_log WITH (security_barrier) AS
 SELECT event_id, logged_at, rel::regclass, schema_name, table_name, role_name, application_name,
@@ -136,11 +137,11 @@ FROM (
            CASE WHEN origin = iceberg_log_origin('iceberg_stored_refreshes') THEN role_id
                 ELSE (SELECT r.oid FROM pg_roles r WHERE r.rolname = role_name::name) END AS role
     FROM (
-        SELECT * FROM iceberg_stored_refreshes
-        UNION ALL
         SELECT * FROM iceberg_queued_refreshes(false) q
         WHERE NOT EXISTS (SELECT FROM iceberg_stored_refreshes s
                           WHERE s.event_id = q.event_id AND s.run = q.run)
+        UNION ALL
+        SELECT * FROM iceberg_stored_refreshes
     ) e
 ) e
 WHERE (expires_at IS NULL OR expires_at > statement_timestamp())
@@ -161,11 +162,11 @@ FROM (
            CASE WHEN origin = iceberg_log_origin('iceberg_stored_scans') THEN role_id
                 ELSE (SELECT r.oid FROM pg_roles r WHERE r.rolname = role_name::name) END AS role
     FROM (
-        SELECT * FROM iceberg_stored_scans
-        UNION ALL
         SELECT * FROM iceberg_queued_scans(false) q
         WHERE NOT EXISTS (SELECT FROM iceberg_stored_scans s
                           WHERE s.event_id = q.event_id AND s.run = q.run)
+        UNION ALL
+        SELECT * FROM iceberg_stored_scans
     ) e
 ) e
 WHERE (expires_at IS NULL OR expires_at > statement_timestamp())

@@ -47,6 +47,7 @@ typedef struct TableScan
 	SharedScan *shared; /* while parallel workers run */
 	ScanCounters counters;
 	ScanStatement statement;
+	bool is_logged;
 	bool only_explains;
 	List *clauses;	/* that are left to the scan */
 	List *hints;	/* that only imply a predicate */
@@ -80,6 +81,7 @@ table_scan_aggregates(const TableScan *scan)
 extern void table_scan_begin(ForeignScanState *node, int flags);
 extern TupleTableSlot *table_scan_next(ForeignScanState *node);
 extern void table_scan_restart(ForeignScanState *node);
+extern void table_scan_shut_down(ForeignScanState *node);
 extern void table_scan_end(ForeignScanState *node);
 
 /* scan_clauses.c.  Binding allocates in the current memory context. */

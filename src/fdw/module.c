@@ -47,7 +47,7 @@ iceberg_fdw_handler(PG_FUNCTION_ARGS)
 	routine->InitializeDSMForeignScan = parallel_initialize;
 	routine->ReInitializeDSMForeignScan = parallel_reinitialize;
 	routine->InitializeWorkerForeignScan = parallel_attach;
-	routine->ShutdownForeignScan = parallel_shut_down;
+	routine->ShutdownForeignScan = table_scan_shut_down;
 	routine->ImportForeignSchema = import_foreign_schema;
 	PG_RETURN_POINTER(routine);
 }

@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "tcop/pquery.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
@@ -230,13 +231,36 @@ table_scan_restart(ForeignScanState *node)
 	MemoryContextReset(scan->context);
 }
 
+static void
+scan_log_once(TableScan *scan)
+{
+	/* A worker's scan, and the copy that rechecks a locked row, are parts of another. */
+	if (scan->is_logged || scan->only_explains || IsParallelWorker() ||
+		scan->node->ss.ps.state->es_epq_active != NULL)
+		return;
+	scan->is_logged = true;
+	reading_log(&scan->reading, scan->statement, &scan->counters);
+}
+
+/*
+ * Called whenever the executor stops running, so also after each fetch from a cursor.  The extended
+ * protocol ends an ordinary query only when the next one arrives, which is too late to log it.
+ */
+void
+table_scan_shut_down(ForeignScanState *node)
+{
+	const QueryDesc *query = ActivePortal != NULL ? ActivePortal->queryDesc : NULL;
+
+	parallel_shut_down(node);
+	if (query != NULL && query->estate == node->ss.ps.state && ActivePortal->name[0] == '\0')
+		scan_log_once(node->fdw_state);
+}
+
 void
 table_scan_end(ForeignScanState *node)
 {
 	TableScan *scan = node->fdw_state;
 
-	/* A worker's scan, and the copy that rechecks a locked row, are parts of another. */
-	if (!scan->only_explains && !IsParallelWorker() && node->ss.ps.state->es_epq_active == NULL)
-		reading_log(&scan->reading, scan->statement, &scan->counters);
+	scan_log_once(scan);
 	table_scan_restart(node);
 }

@@ -167,8 +167,8 @@ def test_a_rollback_is_a_new_commit(db, warehouse):
 
 def test_failing_lasts_until_the_catalog_answers(db, lake):
     table = declare_orders(db, lake, metadata_cache_ttl="1h")
-    db.execute(COUNT)
-    lake.rest.fail(403, LOAD_TABLE, times=1)
+    db.execute(f"SET iceberg_fdw.max_retries = 0; {COUNT}")
+    lake.rest.fail(503, LOAD_TABLE, times=1)
     report = db.error(f"SELECT iceberg_refresh('{ORDERS}')")
     db.execute(COUNT)
     row = freshness(db)

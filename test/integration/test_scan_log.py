@@ -105,6 +105,18 @@ def test_a_cursors_scan_belongs_to_the_statement_that_opened_it(db, warehouse):
     assert (snapshot, rows, started < declared) == (first, 1, True)
 
 
+def test_the_extended_protocol_logs_a_scan_before_its_portal_ends(db, warehouse):
+    declare_orders(db, warehouse)
+    session = db.connect()
+    session.execute("BEGIN")
+    result = session.connection.pgconn.exec_params(f"{ALL} WHERE id > $1".encode(), [b"0"])
+    assert result.ntuples == 2
+    assert db.column("SELECT rows FROM iceberg_scan_log") == [2]
+    assert len(last_scans(session)) == 1
+    session.execute("COMMIT")
+    assert db.value(LOGGED) == 1
+
+
 def test_rechecking_a_locked_row_is_no_further_scan(db, warehouse):
     declare_orders(db, warehouse)
     db.execute("CREATE TABLE local AS SELECT 1::bigint AS id, 0 AS n")
