@@ -28,6 +28,12 @@
 /* Adding a row to an aggregate or looking up its key, in operator calls. */
 #define BATCH_STEP_COST_FACTOR 0.2
 
+/*
+ * The scan is expected to make at most this share of groups of its rows.  Estimates for several
+ * keys are mostly far too high, and aggregating in vain costs little beside what it can save.
+ */
+#define MAX_GROUP_SHARE 0.1
+
 typedef struct AggregatePlan
 {
 	const RelationPlan *input;
@@ -191,13 +197,14 @@ scan_path(PlannerInfo *root, const AggregatePlan *plan)
 {
 	const RelationPlan *input = plan->input;
 	int steps = list_length(plan->aggregates) + list_length(plan->keys) / 2;
+	double groups = clamp_row_est(Min(plan->group_count, input->rel->rows * MAX_GROUP_SHARE));
 	ScanCost cost = cost_reading(input, list_length(input->rel->reltarget->exprs));
 	double per_group = cpu_tuple_cost + plan->target->cost.per_tuple + steps * cpu_operator_cost;
-	Cost total = cost.startup + cost.run + plan->group_count * per_group +
+	Cost total = cost.startup + cost.run + groups * per_group +
 				 input->rel->rows * steps * BATCH_STEP_COST_FACTOR * cpu_operator_cost;
 
 	return (Path *) create_foreign_upper_path(
-		root, plan->grouped, plan->target, plan->group_count,
+		root, plan->grouped, plan->target, groups,
 #if PG_VERSION_NUM >= 180000
 		0,
 #endif
