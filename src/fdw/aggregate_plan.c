@@ -62,7 +62,7 @@ static bool
 is_self_contained(Node *node)
 {
 	return !has_foreign_part(node, NULL) && !contain_subplans(node) &&
-		   !contain_volatile_functions(node);
+		   !contain_volatile_functions(node) && !expression_returns_set(node);
 }
 
 /* With an outer query's parameter the scan runs many times, and a plain one can keep its rows. */

@@ -32,6 +32,8 @@ OBJECTS = """
 """
 QUERIES = [
     # Grouping.
+    "SELECT generate_series(day, day + 1, '1 day'), count(*) FROM t GROUP BY 1",
+    "SELECT unnest(ARRAY[1, 2]), sum(id) FROM t GROUP BY 1",
     "SELECT k, generate_series(1, count(*) / 30) FROM t GROUP BY k",
     "SELECT 1 FROM (SELECT count(*) FROM t GROUP BY k) a",
     "SELECT 1 FROM t GROUP BY 1 + 1",
