@@ -32,6 +32,7 @@ OBJECTS = """
 """
 QUERIES = [
     # Grouping.
+    "SELECT extract(year FROM day), avg(x), sum(x) FROM t GROUP BY 1",
     "SELECT generate_series(day, day + 1, '1 day'), count(*) FROM t GROUP BY 1",
     "SELECT unnest(ARRAY[1, 2]), sum(id) FROM t GROUP BY 1",
     "SELECT k, generate_series(1, count(*) / 30) FROM t GROUP BY k",

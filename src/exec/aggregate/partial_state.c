@@ -10,6 +10,7 @@
 #include "libpq/pqformat.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/float.h"
 #include "utils/fmgroids.h"
 #include "utils/numeric.h"
 
@@ -146,7 +147,8 @@ partial_state(Accumulator *accumulator, const AggregateInput *input, const Aggre
 		case ACCUMULATE_REAL_MEAN:
 			moments[0] = Float8GetDatum((double) state->count);
 			moments[1] = Float8GetDatum(state->real);
-			moments[2] = Float8GetDatum(state->squares);
+			/* PostgreSQL takes an infinite sum with finite squares for an overflow. */
+			moments[2] = Float8GetDatum(isfinite(state->real) ? state->squares : get_float8_nan());
 			return (NullableDatum){array_of(moments, lengthof(moments), FLOAT8OID), false};
 		case ACCUMULATE_MIN:
 		case ACCUMULATE_MAX:
