@@ -301,12 +301,40 @@ blank_columns(Node *node, void *unused)
 	return expression_tree_mutator(node, blank_columns, NULL);
 }
 
+static Cost
+clause_cost(PlannerInfo *root, RestrictInfo *clause)
+{
+	QualCost cost;
+
+	cost_qual_eval_node(&cost, (Node *) clause, root);
+	return cost.per_tuple;
+}
+
+/* As PostgreSQL orders a scan's clauses, on which a query may rely for one to guard another. */
+static List *
+clauses_by_cost(PlannerInfo *root, const RelOptInfo *rel)
+{
+	List *ordered = NIL;
+	ListCell *cell;
+
+	foreach (cell, rel->baserestrictinfo)
+	{
+		Cost cost = clause_cost(root, lfirst(cell));
+		int place = list_length(ordered);
+
+		while (place > 0 && cost < clause_cost(root, list_nth(ordered, place - 1)))
+			place--;
+		ordered = list_insert_nth(ordered, place, lfirst(cell));
+	}
+	return extract_actual_clauses(ordered, false);
+}
+
 ForeignScan *
 aggregate_make_plan(PlannerInfo *root, ForeignPath *path, List *target_list)
 {
 	RelOptInfo *rel = find_base_rel(root, intVal(linitial(path->fdw_private)));
 	List *outputs = pull_var_clause((Node *) path->path.pathtarget->exprs, PVC_INCLUDE_AGGREGATES);
-	List *clauses = extract_actual_clauses(rel->baserestrictinfo, false);
+	List *clauses = clauses_by_cost(root, rel);
 	List *expressions = (List *) blank_columns((Node *) clauses, NULL);
 	List *private_data = list_make5(attribute_list(rel, outputs), attribute_list(rel, clauses),
 									makeInteger(list_length(expressions)),

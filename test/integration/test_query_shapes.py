@@ -32,6 +32,7 @@ OBJECTS = """
 """
 QUERIES = [
     # Grouping.
+    "SELECT count(*) FROM t WHERE s::int > 50 AND s ~ '^[0-9]+$'",
     "SELECT extract(year FROM day), avg(x), sum(x) FROM t GROUP BY 1",
     "SELECT generate_series(day, day + 1, '1 day'), count(*) FROM t GROUP BY 1",
     "SELECT unnest(ARRAY[1, 2]), sum(id) FROM t GROUP BY 1",
