@@ -1,5 +1,6 @@
 """Random tables and predicates: pushdown on, pushdown off and a heap table give the same rows.
 
+Some predicates also filter a random aggregation, and a random ORDER BY with a LIMIT.
 PyIceberg writes the tables. The heap table is filled from the generated rows, not from a scan.
 PROPERTY_SEEDS=N tries more tables than the few of a usual run.
 """
@@ -21,6 +22,8 @@ from support.database import literal
 
 SEEDS = range(int(os.environ.get("PROPERTY_SEEDS", "12")))
 PREDICATES_PER_TABLE = 150
+PREDICATES_PER_SUMMARY = 3
+FAST_PATHS = ["pushdown", "aggregate_pushdown", "metadata_aggregates", "top_rows"]
 ZONES = ["UTC", "America/New_York", "Asia/Kathmandu", "Australia/Lord_Howe"]
 
 # Around 1970, the ends of a month and a year, and New York's changes of clock.
@@ -245,6 +248,48 @@ class RandomTable:
             return f"NOT ({self.predicate(depth - 1)})"
         return f"({self.predicate(depth - 1)}) {shape} ({self.predicate(depth - 1)})"
 
+    def aggregate(self):
+        """The two zeros are equal, so adding 0 hides which of them came first."""
+        name, kind = self.chance.choice(sorted(self.columns.items()))
+        forms = ["count(*)", "count(*)", f"count({name})"]
+        if kind.sql in ("real", "float8"):
+            # Sums of these values would depend on their order.
+            return self.chance.choice([*forms, f"min({name}) + 0", f"max({name}) + 0"])
+        if kind.sql not in ("boolean", "uuid", "bytea"):
+            forms += [f"min({name})", f"max({name})"] * 2
+        if kind.transforms is NUMBER_TRANSFORMS:
+            forms += [f"sum({name})", f"avg({name})", f"sum({name} * (n - 0.5))"]
+        only = f" FILTER (WHERE {self.predicate(1)})" if self.chance.random() < 0.2 else ""
+        return self.chance.choice(forms) + only
+
+    def aggregation(self, where):
+        shown, keys = [], []
+        for name in self.chance.sample(sorted(self.columns), self.chance.choice([0, 0, 1, 2])):
+            sql = self.columns[name].sql
+            forms = [name]
+            if sql.startswith("timestamp"):
+                forms += [f"{name}::date", f"date_trunc('hour', {name})"]
+            keys.append(self.chance.choice(forms))
+            shown.append(keys[-1] + (" + 0" if sql in ("real", "float8") else ""))
+        shown += [self.aggregate() for _ in range(self.chance.randint(1, 3))]
+        grouping = f" GROUP BY {', '.join(keys)}" if keys else ""
+        return f"SELECT {', '.join(shown)} FROM @table WHERE {where}{grouping}"
+
+    def top_rows(self, where):
+        choice = self.chance.choice
+        key = f"{choice(['n', *self.columns])} {choice(['ASC', 'DESC'])}"
+        order = f"{key} NULLS {choice(['FIRST', 'LAST'])}, n {choice(['ASC', 'DESC'])}"
+        limit = f"LIMIT {choice([1, 2, 10, 50])} OFFSET {choice([0, 0, 3])}"
+        return f"SELECT n FROM @table WHERE {where} ORDER BY {order} {limit}"
+
+
+def check_fast_paths(db, query, zone):
+    expected = sorted(db.text(query.replace("@table", "heap")), key=str)
+    for state in ("off", "on"):
+        db.execute("; ".join(f"SET iceberg_fdw.enable_{path} = {state}" for path in FAST_PATHS))
+        found = sorted(db.text(query.replace("@table", "random.t")), key=str)
+        assert found == expected, f"with fast paths {state} in {zone}: {query}"
+
 
 def fast_paths(state):
     names = ("pushdown", "simd", "page_skipping", "bloom_filters", "dictionary_pruning")
@@ -263,7 +308,7 @@ def test_pushdown_changes_no_answer(db, warehouse, seed):
     )
 
     pruned = 0
-    for _ in range(PREDICATES_PER_TABLE):
+    for step in range(PREDICATES_PER_TABLE):
         zone = table.chance.choice(ZONES)
         where = table.predicate()
         db.execute(f"SET TimeZone = '{zone}'; {fast_paths('off')}")
@@ -272,6 +317,9 @@ def test_pushdown_changes_no_answer(db, warehouse, seed):
         assert db.column(query) == expected, f"without pushdown in {zone}: {where}"
         db.execute(fast_paths("on"))
         assert db.column(query) == expected, f"in {zone}: {where}"
+        if step % PREDICATES_PER_SUMMARY == 0:
+            check_fast_paths(db, table.aggregation(where if step % 4 else "true"), zone)
+            check_fast_paths(db, table.top_rows(where if step % 4 else "true"), zone)
         if not pruned:
             pruned += sum(
                 s["Files"] - s["Files Read"] + s["Row Groups Pruned"] for s in db.scans(query)
