@@ -117,18 +117,46 @@ view_table_link(Oid relid)
 	CommandCounterIncrement();
 }
 
+/* The table's views, if all that its option lists have their usual names; else all foreign tables.
+ */
+static List *
+view_candidates(Oid table, const char *table_name, const List *linked)
+{
+	const char *listed = option_list_value(GetForeignTable(table)->options, "metadata_views");
+	MetadataViewSet missing = listed != NULL ? metadata_views_parse(listed) : 0;
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach (cell, linked)
+		missing &= ~(1 << table_options_get(lfirst_oid(cell))->metadata_view);
+	for (MetadataView view = 0; view < METADATA_VIEW_COUNT; view++)
+	{
+		Oid relid = get_relname_relid(view_name(table_name, view), get_rel_namespace(table));
+
+		if (view_named_table(relid) != table)
+			continue;
+		relids = lappend_oid(relids, relid);
+		missing &= ~(1 << view);
+	}
+	return missing == 0 ? relids : foreign_tables_all();
+}
+
 void
 view_tables_relink(Oid table)
 {
 	const char *table_name = get_rel_name(table);
 	List *linked = views_linked(table);
+	List *candidates = table_name != NULL ? view_candidates(table, table_name, linked) : NIL;
+	ListCell *cell;
 
-	for (MetadataView view = 0; table_name != NULL && view < METADATA_VIEW_COUNT; view++)
+	foreach (cell, candidates)
 	{
-		Oid relid = get_relname_relid(view_name(table_name, view), get_rel_namespace(table));
+		Oid relid = lfirst_oid(cell);
 
-		if (list_member_oid(linked, relid) || view_named_table(relid) != table ||
-			!relation_is_own(relid))
+		CHECK_FOR_INTERRUPTS();
+		if (list_member_oid(linked, relid) ||
+			get_rel_namespace(relid) != get_rel_namespace(table) ||
+			view_named_table(relid) != table || !relation_is_own(relid))
 			continue;
 		LockRelationOid(relid, ShareUpdateExclusiveLock);
 		if (view_named_table(relid) == table)

@@ -22,7 +22,7 @@ extern void view_table_fill(Oid relid, MetadataView view);
 /* Links a view to the table that it now names, if the current user owns that, and to no other. */
 extern void view_table_link(Oid relid);
 
-/* Links the table's views of the usual names.  pg_upgrade loses the links. */
+/* Links the table's views again, since pg_upgrade loses the links. */
 extern void view_tables_relink(Oid table);
 
 /* Each brings the table's views in line with what it has now. */

@@ -4,11 +4,8 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/table.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_foreign_table.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -113,21 +110,6 @@ iceberg_refresh(PG_FUNCTION_ARGS)
 	MemoryContextSwitchTo(caller_context);
 	MemoryContextDelete(context);
 	PG_RETURN_INT64(snapshot_id);
-}
-
-static List *
-foreign_tables_all(void)
-{
-	Relation catalog = table_open(ForeignTableRelationId, AccessShareLock);
-	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
-	List *relids = NIL;
-	HeapTuple tuple;
-
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-		relids = lappend_oid(relids, ((Form_pg_foreign_table) GETSTRUCT(tuple))->ftrelid);
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return relids;
 }
 
 /*

@@ -153,6 +153,9 @@ extern FreshnessOptions freshness_options_of(const ServerOptions *server,
 extern bool server_is_iceberg(Oid server);
 extern bool relation_is_iceberg(Oid relation);
 
+/* The OIDs of the database's foreign tables, of any wrapper.  None is locked. */
+extern List *foreign_tables_all(void);
+
 /* "snapshots", and the inverse, which gives VIEW_NONE for an unknown name. */
 extern const char *metadata_view_name(MetadataView view);
 extern MetadataView metadata_view_by_name(const char *name);

@@ -92,3 +92,16 @@ def test_dump_restores_the_same_objects_without_the_catalog(make_db, lake, tmp_p
     assert target.value("SELECT count(*) FROM recent") == 1
     target.execute("DROP EXTENSION iceberg_fdw CASCADE")
     assert target.query(OBJECTS) == []
+
+
+def test_a_renamed_view_that_lost_its_link_follows_its_table(db, warehouse):
+    """pg_upgrade loses the links."""
+    warehouse.create_table("public.orders", {"id": [1]})
+    warehouse.attach(db, "public.orders")
+    db.execute("""
+        ALTER FOREIGN TABLE "orders$files" RENAME TO order_files;
+        DELETE FROM pg_depend WHERE refobjid = 'orders'::regclass AND classid = refclassid;
+        ALTER FOREIGN TABLE orders RENAME TO o""")
+    assert db.value("SELECT count(*) FROM order_files") == 1
+    db.execute("DROP FOREIGN TABLE o")
+    assert db.query("TABLE pg_foreign_table") == []
