@@ -102,7 +102,7 @@ def test_a_warm_lookup_makes_no_request(db, files):
     assert s3.requests == []
     (scan,) = db.scans("SELECT value FROM s.plain WHERE key = 250000")
     assert scan["Rows in Skipped Pages"] == ROWS - 20_000
-    assert db.value("SELECT pinned_entries FROM iceberg_cache_stats") <= 1
+    assert db.value("SELECT pinned_entries FROM iceberg_cache_stats") == 0
 
 
 def test_a_page_index_spares_most_of_the_download(db, files):
@@ -145,7 +145,9 @@ def test_the_next_row_group_is_requested_ahead(db, files, enabled):
     db.execute(f"SET iceberg_fdw.enable_read_ahead = {enabled}")
     db.execute("BEGIN; DECLARE c CURSOR FOR SELECT value FROM s.grouped; MOVE 100000 IN c")
     if enabled:
-        wait_until(lambda: db.query("FETCH 4096 IN c") and s3.count(DATA_FILE) == 3)
+        # Requests advance while the scan does. These steps stay inside the first group.
+        steps = iter(["FETCH 2000 IN c"] * 45)
+        wait_until(lambda: db.query(next(steps, "SELECT 1")) and s3.count(DATA_FILE) == 3)
     else:
         assert s3.count(DATA_FILE) == 2
     db.execute("MOVE ALL IN c; COMMIT")

@@ -95,7 +95,8 @@ static Bytes
 window_get(PageReader *pages, int64 offset, int64 length)
 {
 	int64 skipped = offset - pages->window_range.offset;
-	int64 kept = skipped >= 0 ? Max(pages->window_range.length - skipped, 0) : 0;
+	bool is_ahead = pages->window.data != NULL && skipped >= 0;
+	int64 kept = is_ahead ? Max(pages->window_range.length - skipped, 0) : 0;
 	uint8 *data;
 
 	if (kept > 0 && kept >= length)
