@@ -222,6 +222,14 @@ def test_a_restored_log_finds_its_tables_by_name(db, make_db, warehouse):
     assert events(target.connect("alice"), "rel, reason") == [(ORDERS, "kept"), (ORDERS, "new")]
 
 
+def test_an_ordinary_role_dumps_without_the_logs(db):
+    db.execute("SELECT flush_metadata_cache()")
+    db.create_role("alice")
+    dump = db.run("pg_dump", "--username=alice", "--exclude-table-data=*.iceberg_stored_*")
+    assert "CREATE EXTENSION" in dump
+    assert "COPY" not in dump
+
+
 def test_the_writer_is_in_nobodys_way(make_db, warehouse):
     db, other = make_db(extension=False), make_db()
     db.execute('CREATE SCHEMA "odd ""name"; CREATE EXTENSION iceberg_fdw SCHEMA "odd ""name"')
