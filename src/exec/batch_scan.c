@@ -150,6 +150,7 @@ select_rows(BatchScan *scan)
 	passing = rows->count;
 	if (scan->equality != NULL)
 		equality_check_apply(scan->equality, scan->reader, rows);
+	counters->rows_examined += scan->span.count;
 	counters->rows_deleted += scan->span.count - undeleted + passing - rows->count;
 	counters->rows_filtered += undeleted - passing;
 }

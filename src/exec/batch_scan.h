@@ -25,9 +25,19 @@ typedef struct ScanCounters
 	int64 rows_in_skipped_pages;
 	int64 rows_deleted;
 	int64 rows_filtered;
-	int64 rows_returned; /* counted by whoever hands them to PostgreSQL */
+	int64 rows_unmatched; /* by a join's keys */
+	int64 rows_returned;  /* counted by whoever hands them to PostgreSQL */
+	int64 rows_examined;  /* of data and delete files */
+	int64 rescans_served; /* from stored rows */
 	IoCounters io;
 } ScanCounters;
+
+/* Asked in turn, with about how many rows each row group has, whether that is to be read. */
+typedef struct GroupChooser
+{
+	bool (*choose)(void *arg, double rows);
+	void *arg;
+} GroupChooser;
 
 /* All that it points to must outlive the scan. */
 typedef struct ScanSpec
@@ -39,6 +49,7 @@ typedef struct ScanSpec
 	ScanCounters *counters;
 	pg_atomic_uint64 *shared_cursor; /* starting at 0, if processes share the scan; or NULL */
 	const ScanAdvisor *advisor;		 /* or NULL; without goals in a shared scan */
+	const GroupChooser *chooser;	 /* or NULL; not with an advisor, or in a shared scan */
 } ScanSpec;
 
 typedef struct BatchScan BatchScan;

@@ -57,6 +57,17 @@ share_listed(const Predicate *leaf, const FieldStats *stats, const ContentFile *
 }
 
 static double
+share_null(const Predicate *leaf, const ContentFile *file)
+{
+	ColumnMetrics metrics;
+
+	if (!content_file_metrics(file, leaf->field_id, &metrics) || metrics.nulls < 0 ||
+		file->record_count <= 0)
+		return DEFAULT_UNK_SEL;
+	return Min((double) metrics.nulls / (double) file->record_count, 1);
+}
+
+static double
 leaf_share(const Predicate *leaf, FileFacts *facts)
 {
 	FieldStats stats = {0};
@@ -73,9 +84,9 @@ leaf_share(const Predicate *leaf, FileFacts *facts)
 	switch (leaf->op)
 	{
 		case PRED_IS_NULL:
-			return DEFAULT_UNK_SEL;
+			return share_null(leaf, facts->file);
 		case PRED_NOT_NULL:
-			return 1;
+			return 1 - share_null(leaf, facts->file);
 		case PRED_IN:
 			return share_listed(leaf, &stats, facts->file);
 		case PRED_NOT_IN:
@@ -128,6 +139,18 @@ passing_share(const Predicate *predicate, FileFacts *facts)
 	return is_and ? product : 1 - product;
 }
 
+bool
+estimate_is_reliable(const Predicate *predicate)
+{
+	for (int i = 0; i < predicate->child_count; i++)
+	{
+		if (!estimate_is_reliable(predicate->children[i]))
+			return false;
+	}
+	return predicate->op < PRED_LT ||
+		   (predicate->op <= PRED_GE && ice_type_layout(predicate->type) != LAYOUT_BYTES);
+}
+
 /* Adds up the manifest list.  False if it lacks counts, as old ones do. */
 static bool
 count_by_list(const TableVersion *version, ScanEstimate *estimate, double *deleted_rows)
@@ -155,28 +178,69 @@ count_by_list(const TableVersion *version, ScanEstimate *estimate, double *delet
 	return complete;
 }
 
+/* Whether the file has just one value of each field that the predicate looks at. */
+static bool
+is_decided(const Predicate *predicate, FileFacts *facts)
+{
+	FieldStats stats = {0};
+
+	for (int i = 0; i < predicate->child_count; i++)
+	{
+		if (!is_decided(predicate->children[i], facts))
+			return false;
+	}
+	if (predicate->op <= PRED_OR)
+		return true;
+	file_facts_stats(predicate, facts, &stats);
+	return stats.has_lower && stats.has_upper &&
+		   ice_value_compare(predicate->type, &stats.lower, &stats.upper) == 0;
+}
+
+/*
+ * The sampled share is that of the whole table.  In the files that are left it is at least as
+ * great, and at most so great that they hold all such rows.  Between these, the bounds decide.
+ */
 static void
-count_by_files(const TableVersion *version, const Predicate *predicate, ScanEstimate *estimate)
+heed_sample(ScanEstimate *estimate, double share, double rows_passing_rest)
+{
+	double greatest = Min(share * estimate->table_rows / Max(estimate->rows_read, 1), 1);
+
+	estimate->rows_passing =
+		Min(Max(estimate->rows_passing, share * rows_passing_rest), greatest * rows_passing_rest);
+}
+
+static void
+count_by_files(const TableVersion *version, const Predicate *predicate, const SampledShare *sampled,
+			   ScanEstimate *estimate)
 {
 	PruneCounters ignored = {0};
 	FilePlan *plan = file_plan_begin(version, predicate, false, &ignored);
 	ContentFile file;
 	FileFacts facts = {&file};
+	double rows_passing_rest = 0;
+	double rows_certain = 0; /* they may have come since ANALYZE */
 
 	estimate->files_read = estimate->rows_read = estimate->rows_passing = 0;
 	while (file_plan_next(plan, &file, &facts.spec))
 	{
 		double rows = (double) Max(file.record_count, 0);
+		double share = sampled != NULL ? passing_share(sampled->sampled, &facts) : 1;
 
 		estimate->files_read++;
 		estimate->rows_read += rows;
-		estimate->rows_passing += rows * passing_share(predicate, &facts);
+		rows *= passing_share(sampled != NULL ? sampled->rest : predicate, &facts);
+		rows_passing_rest += rows;
+		estimate->rows_passing += rows * share;
+		rows_certain += sampled != NULL && is_decided(sampled->sampled, &facts) ? rows * share : 0;
 	}
 	estimate->table_rows = Max(estimate->table_rows, estimate->rows_read);
+	if (sampled != NULL)
+		heed_sample(estimate, sampled->share, rows_passing_rest);
+	estimate->rows_passing = Max(estimate->rows_passing, rows_certain);
 }
 
 ScanEstimate
-estimate_scan(const TableVersion *version, const Predicate *predicate)
+estimate_scan(const TableVersion *version, const Predicate *predicate, const SampledShare *sampled)
 {
 	ScanEstimate estimate = {0};
 	double deleted_rows = 0;
@@ -185,11 +249,19 @@ estimate_scan(const TableVersion *version, const Predicate *predicate)
 	if (version->snapshot == NULL)
 		return estimate;
 	if (!count_by_list(version, &estimate, &deleted_rows) || predicate->op != PRED_TRUE)
-		count_by_files(version, predicate, &estimate);
+		count_by_files(version, predicate, sampled, &estimate);
 
 	/* Deletes can dangle or repeat, so they are not trusted to empty a table. */
 	live_share = Max(1 - deleted_rows / Max(estimate.table_rows, 1), 0.5);
 	estimate.table_rows *= live_share;
 	estimate.rows_passing *= live_share;
 	return estimate;
+}
+
+bool
+version_is_local(const TableVersion *version)
+{
+	const char *location = version->state->metadata_location;
+
+	return location[0] == '/' || pg_strncasecmp(location, "file:", strlen("file:")) == 0;
 }

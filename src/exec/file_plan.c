@@ -203,3 +203,11 @@ file_plan_position(const FilePlan *plan)
 
 	return (manifest << 26 | plan->next_file) << FILE_POSITION_SPARE_BITS;
 }
+
+int
+file_group_count(const ContentFile *file)
+{
+	int groups = file->format != FORMAT_AVRO ? content_file_layout(file).split_offset_count : 1;
+
+	return Min(Max(groups, 1), 1 << FILE_POSITION_SPARE_BITS);
+}

@@ -31,4 +31,7 @@ extern bool file_plan_next(FilePlan *plan, ContentFile *file, const IcePartition
 
 extern uint64 file_plan_position(const FilePlan *plan);
 
+/* How many row groups of a data file can be told apart in those bits: 1 if it does not say. */
+extern int file_group_count(const ContentFile *file);
+
 #endif

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "exec/datum_maker.h"
+#include "exec/key_filter.h"
 #include "exec/row_scan.h"
 
 typedef struct OutputColumn
@@ -24,6 +25,7 @@ struct RowScan
 	OutputColumn *outputs;
 
 	TopRows *top; /* or NULL */
+	const List *key_filters;
 
 	Selection *rows;
 	int next_row;
@@ -55,6 +57,12 @@ row_scan_keep_top(RowScan *scan, TopRows *top)
 	scan->top = top;
 }
 
+void
+row_scan_keep_keys(RowScan *scan, const List *filters)
+{
+	scan->key_filters = filters;
+}
+
 static void
 report_place(void *arg)
 {
@@ -64,6 +72,20 @@ report_place(void *arg)
 							scan->converting != NULL ? scan->converting->column : NULL);
 }
 
+static void
+apply_key_filters(RowScan *scan)
+{
+	int before = scan->rows->count;
+
+	for (int i = 0; i < list_length(scan->key_filters) && scan->rows->count > 0; i++)
+	{
+		const KeyFilter *filter = list_nth(scan->key_filters, i);
+
+		key_filter_apply(filter, batch_scan_column(scan->batches, filter->column), scan->rows);
+	}
+	scan->spec.counters->rows_unmatched += before - scan->rows->count;
+}
+
 static pg_noinline bool
 next_batch(RowScan *scan)
 {
@@ -71,6 +93,8 @@ next_batch(RowScan *scan)
 	do
 	{
 		scan->rows = batch_scan_next(scan->batches);
+		if (scan->rows != NULL)
+			apply_key_filters(scan);
 		if (scan->rows != NULL && scan->top != NULL)
 			top_rows_narrow(scan->top, scan->batches, scan->rows);
 	} while (scan->rows != NULL && scan->rows->count == 0);

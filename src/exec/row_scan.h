@@ -18,6 +18,9 @@ extern RowScan *row_scan_begin(const ScanSpec *spec, const Bitmapset *output);
 /* Before the first row: leaves out the rows that `top`, the spec's advisor, rules out. */
 extern void row_scan_keep_top(RowScan *scan, TopRows *top);
 
+/* Before the first row: leaves out the rows that one of a list of KeyFilters rules out. */
+extern void row_scan_keep_keys(RowScan *scan, const List *filters);
+
 /*
  * Stores the next row's output columns at their attribute number less one, and leaves the rest
  * of the arrays alone.  The values last until the next call, or until the current memory context

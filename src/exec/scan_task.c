@@ -45,6 +45,7 @@ add_delete_file(TaskQueue *queue, const ContentFile *entry, const IcePartitionSp
 	MemoryContext caller = MemoryContextSwitchTo(queue->store.context);
 
 	delete_store_reserve(&queue->store, 0);
+	queue->spec->counters->rows_examined += Min(Max(entry->record_count, 0), PG_INT32_MAX);
 	if (entry->content == CONTENT_EQUALITY_DELETES)
 	{
 		if (queue->equality_deletes == NULL)
@@ -270,6 +271,7 @@ static void
 plan_one_more(TaskQueue *queue)
 {
 	pg_atomic_uint64 *cursor = queue->spec->shared_cursor;
+	const GroupChooser *chooser = queue->spec->chooser;
 	ScanTask *task;
 	int part;
 
@@ -283,8 +285,13 @@ plan_one_more(TaskQueue *queue)
 		queue->next_part = 0;
 		queue->part_count =
 			cursor != NULL && queue->summary == NULL ? count_parts(&queue->entry) : 1;
+		if (chooser != NULL)
+			queue->part_count = file_group_count(&queue->entry);
 	}
 	part = queue->next_part++;
+	if (chooser != NULL &&
+		!chooser->choose(chooser->arg, (double) queue->entry.record_count / queue->part_count))
+		return;
 	if (is_favorite(queue, file_plan_position(queue->plan)) ||
 		(cursor != NULL && !claim(cursor, file_plan_position(queue->plan) + part)))
 		return;

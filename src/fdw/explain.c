@@ -137,6 +137,8 @@ explain_pruning(const ScanCounters *counters, ExplainState *explain)
 	explain_rare_count("Rows in Skipped Pages", counters->rows_in_skipped_pages, explain);
 	explain_rare_count("Rows Removed by Deletes", counters->rows_deleted, explain);
 	explain_rare_count("Rows Removed by Iceberg Filter", counters->rows_filtered, explain);
+	explain_rare_count("Rows Removed by Join Keys", counters->rows_unmatched, explain);
+	explain_rare_count("Rescans from Stored Rows", counters->rescans_served, explain);
 }
 
 static void

@@ -9,6 +9,7 @@
 
 #include "exec/aggregate/aggregation.h"
 #include "exec/row_scan.h"
+#include "exec/row_store.h"
 #include "fdw/at.h"
 #include "fdw/reading.h"
 #include "functions/metadata_views.h"
@@ -36,6 +37,7 @@ enum
 };
 
 typedef struct SharedScan SharedScan;
+typedef struct Rescans Rescans;
 
 typedef struct TableScan
 {
@@ -45,18 +47,22 @@ typedef struct TableScan
 	Reading reading;
 	AtScan *at;			/* or NULL */
 	SharedScan *shared; /* while parallel workers run */
+	Rescans *rescans;	/* from the first on, if they may be served from stored rows */
 	ScanCounters counters;
 	ScanStatement statement;
 	bool is_logged;
 	bool only_explains;
-	List *clauses;	/* that are left to the scan */
-	List *hints;	/* that only imply a predicate */
-	List *compiled; /* of ExprState */
+	List *clauses;	 /* that are left to the scan */
+	List *hints;	 /* that only imply a predicate */
+	List *join_keys; /* of JoinKey */
+	List *compiled;	 /* of ExprState */
 
 	/* From the first row of a scan or rescan on: */
 	MemoryContext context;
 	bool has_started;
+	bool has_ended;
 	RowScan *rows;
+	RowStore *stored_rows;
 	Aggregation *groups;
 	ViewScan *view_rows;
 	List *rechecks;
@@ -84,8 +90,12 @@ extern void table_scan_restart(ForeignScanState *node);
 extern void table_scan_shut_down(ForeignScanState *node);
 extern void table_scan_end(ForeignScanState *node);
 
+/* Whether the row passes scan->rechecks. */
+extern bool table_scan_recheck(const TableScan *scan, TupleTableSlot *slot);
+
 /* scan_clauses.c.  Binding allocates in the current memory context. */
 extern BoundScan table_scan_bind(TableScan *scan);
+extern BoundScan table_scan_bind_some(TableScan *scan, const List *clauses, const List *hints);
 extern Bitmapset *planned_columns(const TableScan *scan, int member);
 
 /* Without execution, only the statement's own parameters have values, if it was given any. */

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "ddl/ddl.h"
+#include "fdw/join_filter.h"
 #include "fdw/planner.h"
 #include "options/settings.h"
 #include "workers/log_writer.h"
@@ -21,6 +22,8 @@ _PG_init(void)
 {
 	settings_define();
 	resolve_install_hooks();
+	statistics_install_hook();
+	join_keys_install_hook();
 	log_writer_install();
 	prefetch_install();
 }
@@ -48,6 +51,7 @@ iceberg_fdw_handler(PG_FUNCTION_ARGS)
 	routine->ReInitializeDSMForeignScan = parallel_reinitialize;
 	routine->InitializeWorkerForeignScan = parallel_attach;
 	routine->ShutdownForeignScan = table_scan_shut_down;
+	routine->AnalyzeForeignTable = analyze_table;
 	routine->ImportForeignSchema = import_foreign_schema;
 	PG_RETURN_POINTER(routine);
 }

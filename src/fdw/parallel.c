@@ -110,7 +110,9 @@ merge_counters(ScanCounters *total, const ScanCounters *part)
 	total->rows_in_skipped_pages += part->rows_in_skipped_pages;
 	total->rows_deleted += part->rows_deleted;
 	total->rows_filtered += part->rows_filtered;
+	total->rows_unmatched += part->rows_unmatched;
 	total->rows_returned += part->rows_returned;
+	total->rescans_served += part->rescans_served;
 	total->io.catalog_requests += part->io.catalog_requests;
 	total->io.storage_requests += part->io.storage_requests;
 	total->io.bytes_read += part->io.bytes_read;

@@ -72,24 +72,30 @@ path_make_partial(Path *path, int workers)
 	return processes;
 }
 
+Path *
+scan_path_create(const RelationPlan *plan, double rows, ScanCost cost, Relids outer, List *top_rows)
+{
+	return (Path *) create_foreignscan_path(plan->root, plan->rel, NULL, rows,
+#if PG_VERSION_NUM >= 180000
+											0,
+#endif
+											cost.startup, cost.startup + cost.run, NIL, outer, NULL,
+#if PG_VERSION_NUM >= 170000
+											NIL,
+#endif
+											top_rows);
+}
+
 static Path *
 scan_path(const RelationPlan *plan, List *top_rows)
 {
 	RelOptInfo *rel = plan->rel;
 	ScanCost cost = cost_reading(plan, list_length(rel->reltarget->exprs));
-	Cost startup = cost.startup + rel->reltarget->cost.startup;
-	Cost total = startup + cost.run + plan->estimate.rows_passing * cpu_tuple_cost +
-				 rel->rows * rel->reltarget->cost.per_tuple;
 
-	return (Path *) create_foreignscan_path(plan->root, rel, NULL, rel->rows,
-#if PG_VERSION_NUM >= 180000
-											0,
-#endif
-											startup, total, NIL, rel->lateral_relids, NULL,
-#if PG_VERSION_NUM >= 170000
-											NIL,
-#endif
-											top_rows);
+	cost.startup += rel->reltarget->cost.startup;
+	cost.run +=
+		plan->estimate.rows_passing * cpu_tuple_cost + rel->rows * rel->reltarget->cost.per_tuple;
+	return scan_path_create(plan, rel->rows, cost, rel->lateral_relids, top_rows);
 }
 
 /* Whether the query's rows are the scan's own, up to a LIMIT that cannot change. */
@@ -138,6 +144,7 @@ planner_add_paths(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 	int workers = parallel_worker_count(plan);
 
 	add_path(rel, path);
+	join_paths_add(rel->fdw_private);
 	if (workers > 0 && top_rows == NIL)
 	{
 		path = scan_path(plan, NIL);

@@ -22,13 +22,27 @@
 /* For a table that the query's user may not read, and that is therefore not looked at. */
 #define UNKNOWN_ROWS 1000
 
-/* A clause may not run before a security barrier's own, nor use another relation's columns. */
+/* The relation's own clauses, by who estimates them. */
+typedef struct BoundClauses
+{
+	const Predicate *predicate;
+	SampledShare parts; /* of that */
+	List *sampled;		/* the clauses behind parts.sampled */
+	List *residual;		/* those that imply more than their share of parts.rest */
+} BoundClauses;
+
+/* A clause may not run before a security barrier's own. */
+bool
+clause_may_be_pushed(const RelationPlan *plan, RestrictInfo *clause)
+{
+	return ice_settings.enable_pushdown && plan->reading.view == VIEW_NONE &&
+		   !clause->pseudoconstant && restriction_is_securely_promotable(clause, plan->rel);
+}
+
 Pushability
 clause_pushability(const RelationPlan *plan, RestrictInfo *clause)
 {
-	if (!ice_settings.enable_pushdown || plan->reading.view != VIEW_NONE ||
-		clause->pseudoconstant || !bms_equal(clause->clause_relids, plan->rel->relids) ||
-		!restriction_is_securely_promotable(clause, plan->rel))
+	if (!clause_may_be_pushed(plan, clause) || !bms_equal(clause->clause_relids, plan->rel->relids))
 		return PUSH_NOTHING;
 	return pushdown_classify(clause->clause);
 }
@@ -52,18 +66,70 @@ estimated_clauses(const RelationPlan *plan)
 	return plan->reading.awaits_selector ? NIL : plan->rel->baserestrictinfo;
 }
 
-static ScanColumns *
-bind_filter_columns(const RelationPlan *plan)
+ScanColumns *
+planner_bind_columns(const RelationPlan *plan, const Bitmapset *attributes)
 {
-	RelOptInfo *rel = plan->rel;
-	List *clauses = extract_actual_clauses(estimated_clauses(plan), false);
 	Relation relation = table_open(plan->relid, NoLock);
-	ScanColumns *columns =
-		scan_columns_bind(plan->reading.table, &plan->reading.version, RelationGetDescr(relation),
-						  attributes_used((Node *) clauses, rel->relid, rel->max_attr));
+	ScanColumns *columns = scan_columns_bind(plan->reading.table, &plan->reading.version,
+											 RelationGetDescr(relation), attributes);
 
 	table_close(relation, NoLock);
 	return columns;
+}
+
+static bool
+clause_is_analyzed(const RelationPlan *plan, const RestrictInfo *clause)
+{
+	ListCell *cell;
+
+	if (!plan->was_analyzed)
+		return false;
+	foreach (cell, attribute_list(plan->rel, list_make1(clause->clause)))
+	{
+		if (!statistics_are_analyzed(plan, (AttrNumber) lfirst_int(cell)))
+			return false;
+	}
+	return true;
+}
+
+static BoundClauses
+bind_clauses(const RelationPlan *plan)
+{
+	RelOptInfo *rel = plan->rel;
+	List *clauses = extract_actual_clauses(estimated_clauses(plan), false);
+	PushdownContext context = {
+		planner_bind_columns(plan, attributes_used((Node *) clauses, rel->relid, rel->max_attr)),
+		evaluate_for_estimate, plan->root};
+	BoundClauses bound = {.parts = {predicate_constant(true), 1, predicate_constant(true)}};
+	ListCell *cell;
+
+	foreach (cell, rel->baserestrictinfo)
+	{
+		RestrictInfo *clause = lfirst_node(RestrictInfo, cell);
+		const Predicate *predicate = predicate_constant(true);
+		bool exact = false;
+
+		if (clauses != NIL && clause_pushability(plan, clause) != PUSH_NOTHING)
+			predicate = pushdown_bind(clause->clause, &context, &exact);
+		if (predicate->op != PRED_TRUE && !(exact && estimate_is_reliable(predicate)) &&
+			clause_is_analyzed(plan, clause))
+		{
+			bound.parts.sampled = predicate_combine(PRED_AND, bound.parts.sampled, predicate);
+			bound.sampled = lappend(bound.sampled, clause);
+			continue;
+		}
+		bound.parts.rest = predicate_combine(PRED_AND, bound.parts.rest, predicate);
+		if (!exact)
+			bound.residual = lappend(bound.residual, clause);
+	}
+	bound.predicate = predicate_combine(PRED_AND, bound.parts.rest, bound.parts.sampled);
+	return bound;
+}
+
+const Predicate *
+planner_bind_predicate(const RelationPlan *plan)
+{
+	return bind_clauses(plan).predicate;
 }
 
 static void
@@ -71,42 +137,26 @@ estimate_table(void *arg)
 {
 	RelationPlan *plan = arg;
 	MemoryContext caller = MemoryContextSwitchTo(plan->scratch);
-	PushdownContext context = {bind_filter_columns(plan), evaluate_for_estimate, plan->root};
-	const Predicate *predicate = predicate_constant(true);
-	List *residual = NIL;
+	BoundClauses bound = bind_clauses(plan);
 	ErrorScope scope;
-	ListCell *cell;
 
-	foreach (cell, plan->rel->baserestrictinfo)
-	{
-		RestrictInfo *clause = lfirst_node(RestrictInfo, cell);
-		bool exact = false;
-
-		if (estimated_clauses(plan) != NIL && clause_pushability(plan, clause) != PUSH_NOTHING)
-		{
-			const Predicate *bound = pushdown_bind(clause->clause, &context, &exact);
-
-			predicate = predicate_combine(PRED_AND, predicate, bound);
-		}
-		if (!exact)
-			residual = lappend(residual, clause);
-	}
-	error_scope_push(&scope, "foreign table", plan->reading.table->name);
-	plan->estimate = estimate_scan(&plan->reading.version, predicate);
-	error_scope_pop(&scope);
-
+	/* These are judged by the table as ANALYZE found it, which needs no look at the manifests. */
 	MemoryContextSwitchTo(caller);
-	plan->rel->tuples = plan->estimate.table_rows;
-	plan->residual_selectivity = clauselist_selectivity(plan->root, residual, 0, JOIN_INNER, NULL);
+	bound.parts.share = clauselist_selectivity(plan->root, bound.sampled, 0, JOIN_INNER, NULL);
+	MemoryContextSwitchTo(plan->scratch);
+	error_scope_push(&scope, "foreign table", plan->reading.table->name);
+	plan->estimate = estimate_scan(&plan->reading.version, bound.predicate,
+								   bound.sampled != NIL ? &bound.parts : NULL);
+	error_scope_pop(&scope);
+	MemoryContextSwitchTo(caller);
+	plan->residual = list_copy(bound.residual);
 }
 
 static void
 estimate_fixed(RelationPlan *plan, double rows)
 {
 	plan->estimate = (ScanEstimate){rows, 0, rows, rows};
-	plan->rel->tuples = rows;
-	plan->residual_selectivity =
-		clauselist_selectivity(plan->root, plan->rel->baserestrictinfo, 0, JOIN_INNER, NULL);
+	plan->residual = plan->rel->baserestrictinfo;
 }
 
 static void
@@ -142,7 +192,7 @@ planner_estimate_size(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 	Oid user = OidIsValid(rel->userid) ? rel->userid : GetUserId();
 	IoCounters before;
 
-	*plan = (RelationPlan){root, rel, relid};
+	*plan = (RelationPlan){root, rel, relid, .was_analyzed = rel->tuples >= 0};
 	reading_open(&plan->reading, relid, user, InvalidSnapshot);
 	if (at_arguments(root, rel) != NIL)
 		at_prepare_relation(root, rel, &plan->reading);
@@ -159,7 +209,11 @@ planner_estimate_size(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 		MemoryContextDelete(plan->scratch);
 		resolve_charge(plan->reading.version.state, &before);
 	}
-	rel->rows = clamp_row_est(plan->estimate.rows_passing * plan->residual_selectivity);
+	rel->tuples = plan->estimate.table_rows;
+	plan->is_estimated = true;
+	rel->rows = clamp_row_est(plan->estimate.rows_passing *
+							  clauselist_selectivity(root, plan->residual, 0, JOIN_INNER, NULL));
+	statistics_set_widths(plan);
 }
 
 List *
@@ -189,7 +243,9 @@ planner_make_plan(PlannerInfo *root, RelOptInfo *rel, Oid relid, ForeignPath *pa
 	foreach (cell, clauses)
 	{
 		RestrictInfo *clause = lfirst_node(RestrictInfo, cell);
-		Pushability pushability = clause_pushability(rel->fdw_private, clause);
+		Pushability pushability = bms_is_subset(clause->clause_relids, rel->relids)
+									  ? clause_pushability(rel->fdw_private, clause)
+									  : join_clause_pushability(rel->fdw_private, clause);
 
 		if (pushability == PUSH_WHOLE)
 			pushed = lappend(pushed, clause->clause);

@@ -13,7 +13,8 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-#include "fdw/fdw.h"
+#include "fdw/join_filter.h"
+#include "fdw/rescan.h"
 
 /* The first row of a scan, which may take two attempts. */
 typedef struct FirstFetch
@@ -100,6 +101,8 @@ fetch_row(TableScan *scan)
 	memset(slot->tts_isnull, true, slot->tts_tupleDescriptor->natts);
 	if (scan->rows != NULL)
 		return row_scan_next(scan->rows, slot->tts_values, slot->tts_isnull);
+	if (scan->stored_rows != NULL)
+		return row_store_next(scan->stored_rows, slot->tts_values, slot->tts_isnull);
 	if (scan->groups != NULL)
 		return aggregation_next(scan->groups, slot->tts_values, slot->tts_isnull);
 	before = io_counters;
@@ -113,6 +116,7 @@ start_rows(TableScan *scan)
 {
 	const List *top_rows = list_nth(scan->plan->fdw_private, PLAN_TOP_ROWS);
 	BoundScan bound = table_scan_bind(scan);
+	List *key_filters = join_filters_create(scan, &bound.spec);
 	TopRows *top = NULL;
 
 	if (top_rows != NIL && bound.rechecks == NIL)
@@ -120,6 +124,7 @@ start_rows(TableScan *scan)
 	scan->rechecks = bound.rechecks;
 	scan->rows = row_scan_begin(&bound.spec, bound.output);
 	row_scan_keep_top(scan->rows, top);
+	row_scan_keep_keys(scan->rows, key_filters);
 }
 
 static void
@@ -168,7 +173,9 @@ fetch_first_row(TableScan *scan)
 		(scan->at != NULL && at_scan_choose(scan->at, &scan->reading)))
 		reading_resolve(&scan->reading);
 	reading_catch_up(&scan->reading);
-	if (IsParallelWorker() || scan->shared != NULL)
+	if (rescan_serve(scan))
+		first.found = fetch_row(scan);
+	else if (IsParallelWorker() || scan->shared != NULL)
 		start_and_fetch(&first);
 	else
 		reading_attempt(&scan->reading, scan->context, start_and_fetch, &first);
@@ -177,8 +184,8 @@ fetch_first_row(TableScan *scan)
 	return first.found;
 }
 
-static bool
-passes_rechecks(const TableScan *scan, TupleTableSlot *slot)
+bool
+table_scan_recheck(const TableScan *scan, TupleTableSlot *slot)
 {
 	ExprContext *context = scan->node->ss.ps.ps_ExprContext;
 	ListCell *cell;
@@ -204,9 +211,12 @@ table_scan_next(ForeignScanState *node)
 	{
 		ExecClearTuple(slot);
 		if (!(scan->has_started ? fetch_row(scan) : fetch_first_row(scan)))
+		{
+			scan->has_ended = true;
 			return slot;
+		}
 		ExecStoreVirtualTuple(slot);
-		if (scan->rechecks == NIL || passes_rechecks(scan, slot))
+		if (scan->rechecks == NIL || table_scan_recheck(scan, slot))
 		{
 			scan->counters.rows_returned++;
 			return slot;
@@ -217,13 +227,12 @@ table_scan_next(ForeignScanState *node)
 	}
 }
 
-void
-table_scan_restart(ForeignScanState *node)
+static void
+forget_position(TableScan *scan)
 {
-	TableScan *scan = node->fdw_state;
-
-	ExecClearTuple(node->ss.ss_ScanTupleSlot);
-	scan->has_started = false;
+	ExecClearTuple(scan->node->ss.ss_ScanTupleSlot);
+	scan->has_started = scan->has_ended = false;
+	scan->stored_rows = NULL;
 	scan->rows = NULL;
 	scan->groups = NULL;
 	scan->view_rows = NULL;
@@ -257,10 +266,18 @@ table_scan_shut_down(ForeignScanState *node)
 }
 
 void
+table_scan_restart(ForeignScanState *node)
+{
+	rescan_note(node->fdw_state);
+	forget_position(node->fdw_state);
+}
+
+void
 table_scan_end(ForeignScanState *node)
 {
 	TableScan *scan = node->fdw_state;
 
 	scan_log_once(scan);
-	table_scan_restart(node);
+	forget_position(scan);
+	rescan_end(scan);
 }

@@ -87,8 +87,14 @@ planned_columns(const TableScan *scan, int member)
 BoundScan
 table_scan_bind(TableScan *scan)
 {
+	return table_scan_bind_some(scan, scan->clauses, scan->hints);
+}
+
+BoundScan
+table_scan_bind_some(TableScan *scan, const List *clauses, const List *hints)
+{
 	TupleDesc desc = RelationGetDescr(scan->relation);
-	List *clauses = list_concat_copy(scan->clauses, scan->hints);
+	List *all = list_concat_copy(clauses, hints);
 	BoundScan bound = {
 		.spec = {scan->reading.table, scan->reading.version, NULL, predicate_constant(true),
 				 &scan->counters, parallel_cursor(scan)},
@@ -100,16 +106,16 @@ table_scan_bind(TableScan *scan)
 	bound.pushdown.columns = spec->columns =
 		scan_columns_bind(spec->table, &spec->version, desc,
 						  bms_union(bound.output, planned_columns(scan, PLAN_FILTER_COLUMNS)));
-	for (int i = 0; i < list_length(clauses) && spec->predicate->op != PRED_FALSE; i++)
+	for (int i = 0; i < list_length(all) && spec->predicate->op != PRED_FALSE; i++)
 	{
-		Expr *clause = list_nth(clauses, i);
+		Expr *clause = list_nth(all, i);
 		bool exact = false;
 
 		/* The setting may have changed since the plan was made. */
 		if (ice_settings.enable_pushdown)
 			spec->predicate = predicate_combine(PRED_AND, spec->predicate,
 												pushdown_bind(clause, &bound.pushdown, &exact));
-		if (!exact && i < list_length(scan->clauses))
+		if (!exact && i < list_length(clauses))
 		{
 			bound.rechecks = lappend(bound.rechecks, compiled(scan, clause));
 			bound.output = bms_join(bound.output, attributes_used((Node *) clause, 0, desc->natts));

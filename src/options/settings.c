@@ -72,6 +72,27 @@ define_request_settings(void)
 }
 
 static void
+define_join_settings(void)
+{
+	DefineCustomBoolVariable("iceberg_fdw.enable_join_filters",
+							 "Enables filtering Iceberg scans by the keys of hash joins.", NULL,
+							 &ice_settings.enable_join_filters, true, PGC_USERSET, GUC_EXPLAIN,
+							 NULL, NULL, NULL);
+	DefineCustomBoolVariable("iceberg_fdw.enable_metadata_statistics",
+							 "Enables column statistics from Iceberg metadata.", NULL,
+							 &ice_settings.enable_metadata_statistics, true, PGC_USERSET,
+							 GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomBoolVariable("iceberg_fdw.enable_parameterized_paths",
+							 "Enables joins that look up each outer row in an Iceberg table.", NULL,
+							 &ice_settings.enable_parameterized_paths, true, PGC_USERSET,
+							 GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomBoolVariable("iceberg_fdw.enable_rescan_store",
+							 "Enables serving repeated Iceberg scans from stored rows.", NULL,
+							 &ice_settings.enable_rescan_store, true, PGC_USERSET, GUC_EXPLAIN,
+							 NULL, NULL, NULL);
+}
+
+static void
 define_scan_settings(void)
 {
 	DefineCustomBoolVariable(
@@ -140,6 +161,7 @@ settings_define(void)
 	define_request_settings();
 	define_scan_settings();
 	define_reader_settings();
+	define_join_settings();
 	define_log_settings();
 	MarkGUCPrefixReserved("iceberg_fdw");
 }

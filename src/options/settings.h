@@ -22,6 +22,10 @@ typedef struct Settings
 	int refresh_log_retention; /* s; 0 keeps events in shared memory only */
 	int scan_log_retention;
 	bool enable_top_rows;
+	bool enable_metadata_statistics;
+	bool enable_parameterized_paths;
+	bool enable_rescan_store;
+	bool enable_join_filters;
 	bool enable_aggregate_pushdown;
 	bool enable_metadata_aggregates;
 } Settings;

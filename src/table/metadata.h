@@ -113,6 +113,10 @@ extern int table_metadata_log(const TableMetadata *metadata, const MetadataLogEn
 extern int table_metadata_properties(const TableMetadata *metadata,
 									 const TableProperty **properties);
 
+/* A field's distinct values by the newest statistics file, and the snapshot counted; or 0. */
+extern int64 table_metadata_distinct_count(const TableMetadata *metadata, int32 field_id,
+										   const IceSnapshot **counted);
+
 /* The summary, but for its operation, as a palloc'd JSON object; NULL if there is none. */
 extern char *snapshot_summary_json(const IceSnapshot *snapshot);
 

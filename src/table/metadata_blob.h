@@ -33,6 +33,12 @@ typedef struct SnapshotKey
 	int32 index;
 } SnapshotKey;
 
+typedef struct DistinctCount
+{
+	int64 field_id;
+	int64 count;
+} DistinctCount;
+
 /* Lies at the start of the blob. */
 struct TableMetadata
 {
@@ -51,12 +57,18 @@ struct TableMetadata
 	FlatRef snapshot_log;  /* SnapshotLogEntries */
 	FlatRef metadata_log;  /* MetadataLogEntries */
 	FlatRef refs;		   /* SnapshotRefs */
+
+	int64 statistics_snapshot_id;
+	FlatRef distinct_counts; /* DistinctCounts, of that snapshot */
 };
 
 #define METADATA_REF(member) ((int) offsetof(TableMetadata, member))
 
 /* Adds the snapshots of a JSON array, and their keys, to a blob. */
 extern void snapshots_decode(StringInfo blob, Bytes array);
+
+/* Adds the distinct counts of a JSON array of statistics files, after the snapshots. */
+extern void statistics_decode(StringInfo blob, Bytes files);
 
 /* Raises the error for a table that is encrypted. */
 #define refuse_encrypted_table() ice_unsupported("encrypted Iceberg tables are not supported")

@@ -37,6 +37,7 @@ enum TableMember
 	SNAPSHOT_LOG,
 	METADATA_LOG,
 	REFS,
+	STATISTICS,
 	TABLE_MEMBER_COUNT
 };
 
@@ -65,6 +66,7 @@ static const Member table_members[TABLE_MEMBER_COUNT] = {
 	[SNAPSHOT_LOG] = MEMBER("snapshot-log"),
 	[METADATA_LOG] = MEMBER("metadata-log"),
 	[REFS] = MEMBER("refs"),
+	[STATISTICS] = MEMBER("statistics"),
 };
 
 /* Valid until the blob grows. */
@@ -425,6 +427,7 @@ table_metadata_decode(Bytes file, const char *path)
 	repair_name_mapping(header(&decoder));
 	decode_specs(&decoder);
 	decode_history(&decoder);
+	statistics_decode(&blob, decoder.members[STATISTICS].text);
 
 	MemoryContextSwitchTo(outer);
 	MemoryContextDelete(work);
