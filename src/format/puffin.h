@@ -1,12 +1,10 @@
 /*
  * puffin.h
- *		Puffin files and the deletion vectors in them.
+ *		The deletion vectors in Puffin files.
  */
 #ifndef ICE_PUFFIN_H
 #define ICE_PUFFIN_H
 
-#include "base/byte_source.h"
-#include "base/json.h"
 #include "format/roaring.h"
 
 /*
@@ -14,11 +12,5 @@
  * content_offset and content_size_in_bytes delimit it, and returns its cardinality.
  */
 extern int64 deletion_vector_decode(Bytes blob, PositionRunCallback callback, void *arg);
-
-/* A file's footer: an object with the array "blobs" and perhaps "properties". */
-extern JsonNode *puffin_read_footer(ByteSource *source);
-
-/* The decompressed content of the blob that an element of the footer's "blobs" describes. */
-extern Bytes puffin_read_blob(ByteSource *source, const JsonNode *blob);
 
 #endif

@@ -10,8 +10,20 @@
 
 #include "lib/stringinfo.h"
 
+#include "base/json.h"
+#include "format/codec.h"
 #include "format/puffin.h"
 #include "shim/shim.h"
+
+#define FILE_MAGIC "PFA1"
+#define MAGIC_LENGTH 4
+
+/* The footer's length, the flags and the magic. */
+#define TRAILER_LENGTH 12
+#define FLAG_FOOTER_COMPRESSED 1
+
+#define MAX_FOOTER_BYTES ((size_t) 64 * 1024 * 1024)
+#define MAX_BLOB_BYTES ((size_t) 512 * 1024 * 1024)
 
 static int64 (*decode)(Bytes bytes, PositionRunCallback callback, void *arg);
 
@@ -34,6 +46,55 @@ dump_positions(void *path)
 	initStringInfo(&runs);
 	cardinality = decode(byte_source_fetch(source, 0, byte_source_size(source)), append_run, &runs);
 	printf("{\"runs\": [%s], \"cardinality\": " INT64_FORMAT "}\n", runs.data, cardinality);
+}
+
+static bool
+read_magic(ByteReader *reader, const char *magic)
+{
+	return bytes_equal(byte_reader_take(reader, MAGIC_LENGTH), bytes_of_string(magic));
+}
+
+/* Only this tool reads footers: a manifest tells a scan where each vector lies. */
+static JsonNode *
+puffin_read_footer(ByteSource *source)
+{
+	ByteReader reader = byte_reader(byte_source_tail(source, TRAILER_LENGTH), "Puffin footer");
+	uint64 length = byte_reader_uint(&reader, 4);
+	uint64 flags = byte_reader_uint(&reader, 4);
+	Bytes payload;
+
+	ice_check(read_magic(&reader, FILE_MAGIC),
+			  "file is not a Puffin file: it does not end with \"%s\"", FILE_MAGIC);
+	if ((flags & ~FLAG_FOOTER_COMPRESSED) != 0)
+		ice_unsupported("Puffin flags 0x%x are not supported", (unsigned) flags);
+	if (length > MAX_FOOTER_BYTES)
+		ice_too_large("Puffin footer passes the limit of %zu bytes", MAX_FOOTER_BYTES);
+
+	reader = byte_reader(byte_source_tail(source, MAGIC_LENGTH + length + TRAILER_LENGTH),
+						 "Puffin footer");
+	ice_check(read_magic(&reader, FILE_MAGIC) &&
+				  byte_reader_left(&reader) == length + TRAILER_LENGTH,
+			  "Puffin footer does not have the length that it states");
+	payload = byte_reader_take(&reader, length);
+	if (flags & FLAG_FOOTER_COMPRESSED)
+		payload = codec_decompress_all(CODEC_LZ4_FRAME, payload, MAX_FOOTER_BYTES);
+	return json_tree_parse(payload, "Puffin footer");
+}
+
+static Bytes
+puffin_read_blob(ByteSource *source, const JsonNode *blob)
+{
+	const char *codec = json_get_string_or(blob, "compression-codec", NULL);
+	Bytes stored =
+		byte_source_fetch(source, json_get_int64(blob, "offset"), json_get_int64(blob, "length"));
+
+	if (codec == NULL)
+		return stored;
+	if (strcmp(codec, "lz4") == 0)
+		return codec_decompress_all(CODEC_LZ4_FRAME, stored, MAX_BLOB_BYTES);
+	if (strcmp(codec, "zstd") == 0)
+		return codec_decompress_all(CODEC_ZSTD, stored, MAX_BLOB_BYTES);
+	ice_unsupported("Puffin codec \"%s\" is not supported", error_printable(codec, strlen(codec)));
 }
 
 static void
