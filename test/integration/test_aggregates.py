@@ -147,6 +147,7 @@ def test_aggregates(db, group_by, parallel):
     ],
 )
 def test_shapes_of_queries(db, query):
+    db.execute("SET cpu_tuple_cost = 1")  # or else, for a few rows, either plan may win
     check(db, query)
 
 
