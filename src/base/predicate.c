@@ -31,22 +31,44 @@ add_operands(Predicate *parent, const Predicate *operand)
 }
 
 const Predicate *
-predicate_combine(PredicateOp op, const Predicate *a, const Predicate *b)
+predicate_join(PredicateOp op, const Predicate *const *operands, int count)
 {
 	PredicateOp neutral = op == PRED_AND ? PRED_TRUE : PRED_FALSE;
 	PredicateOp decisive = op == PRED_AND ? PRED_FALSE : PRED_TRUE;
+	const Predicate *last = predicate_constant(op == PRED_AND);
+	size_t child_count = 0;
+	int kept = 0;
 	Predicate *result;
 
-	if (a->op == decisive || b->op == neutral)
-		return a;
-	if (b->op == decisive || a->op == neutral)
-		return b;
+	for (int i = 0; i < count; i++)
+	{
+		if (operands[i]->op == decisive)
+			return operands[i];
+		if (operands[i]->op == neutral)
+			continue;
+		last = operands[i];
+		child_count += last->op == op ? last->child_count : 1;
+		kept++;
+	}
+	if (kept <= 1)
+		return last;
 	result = palloc0(sizeof(Predicate));
 	result->op = op;
-	result->children = palloc(sizeof(Predicate *) * (a->child_count + b->child_count + 2));
-	add_operands(result, a);
-	add_operands(result, b);
+	result->children = palloc(sizeof(Predicate *) * child_count);
+	for (int i = 0; i < count; i++)
+	{
+		if (operands[i]->op != neutral)
+			add_operands(result, operands[i]);
+	}
 	return result;
+}
+
+const Predicate *
+predicate_combine(PredicateOp op, const Predicate *a, const Predicate *b)
+{
+	const Predicate *operands[] = {a, b};
+
+	return predicate_join(op, operands, lengthof(operands));
 }
 
 static int

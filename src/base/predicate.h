@@ -58,7 +58,10 @@ typedef struct Predicate
 
 extern const Predicate *predicate_constant(bool value);
 
-/* AND or OR of two predicates, flattened and with constants folded. */
+/* AND or OR of any number of predicates, flattened and with constants folded. */
+extern const Predicate *predicate_join(PredicateOp op, const Predicate *const *operands, int count);
+
+/* Likewise, of two.  Each call copies their children, so a long chain is for the above. */
 extern const Predicate *predicate_combine(PredicateOp op, const Predicate *a, const Predicate *b);
 
 /* A leaf.  Copies, sorts and deduplicates the array, but not the bytes that it points to. */

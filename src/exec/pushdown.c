@@ -334,17 +334,16 @@ static const Predicate *
 bind_junction(Binder *binder, const BoolExpr *junction, bool negate)
 {
 	bool is_or = (junction->boolop == OR_EXPR) != negate;
-	const Predicate *result = predicate_constant(!is_or);
-	ListCell *cell;
+	int count = list_length(junction->args);
+	const Predicate **operands = palloc(sizeof(Predicate *) * count);
 
-	foreach (cell, junction->args)
+	for (int i = 0; i < count; i++)
 	{
-		result = predicate_combine(is_or ? PRED_OR : PRED_AND, result,
-								   bind_expression(binder, lfirst(cell), negate));
-		if (result->op == (is_or ? PRED_TRUE : PRED_FALSE))
-			break;
+		operands[i] = bind_expression(binder, list_nth(junction->args, i), negate);
+		if (operands[i]->op == (is_or ? PRED_TRUE : PRED_FALSE))
+			return operands[i];
 	}
-	return result;
+	return predicate_join(is_or ? PRED_OR : PRED_AND, operands, count);
 }
 
 /* IS TRUE and IS FALSE pass the same rows as the bare expression and its negation. */

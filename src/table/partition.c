@@ -256,17 +256,18 @@ project_leaf(const PartitionField *field, const Predicate *leaf)
 const Predicate *
 partition_spec_project(const IcePartitionSpec *spec, const Predicate *rows)
 {
-	const Predicate *result = predicate_constant(rows->op != PRED_OR);
+	const Predicate *result = predicate_constant(true);
 
 	CHECK_FOR_INTERRUPTS();
 	if (rows->op == PRED_TRUE || rows->op == PRED_FALSE)
 		return rows;
 	if (rows->op == PRED_AND || rows->op == PRED_OR)
 	{
+		const Predicate **children = palloc(sizeof(Predicate *) * rows->child_count);
+
 		for (int i = 0; i < rows->child_count; i++)
-			result = predicate_combine(rows->op, result,
-									   partition_spec_project(spec, rows->children[i]));
-		return result;
+			children[i] = partition_spec_project(spec, rows->children[i]);
+		return predicate_join(rows->op, children, rows->child_count);
 	}
 	for (int i = 0; i < spec->field_count; i++)
 	{

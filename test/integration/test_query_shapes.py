@@ -127,6 +127,35 @@ def test_a_cursor_scrolls(db):
     db.execute("CLOSE c")
 
 
+SCAN_MEMORY = "SELECT sum(total_bytes) FROM pg_backend_memory_contexts WHERE name ~ '{}'"
+
+
+def test_a_long_chain_of_alternatives_takes_little_memory(db):
+    alternatives = " OR ".join(f"id = {i}" for i in range(5000))
+    with db.connection.transaction():
+        db.execute(f"DECLARE c CURSOR FOR SELECT id FROM ice.t WHERE {alternatives}")
+        assert db.value("FETCH c") == 0
+        assert db.value(SCAN_MEMORY.format("iceberg_fdw scan")) < 10_000_000
+
+
+@pytest.mark.parametrize(
+    "inner",
+    [
+        "SELECT s FROM ice.t WHERE id = g % 300",
+        "SELECT s FROM ice.t WHERE id >= g % 300 ORDER BY id LIMIT 1",
+        "SELECT max(s) FILTER (WHERE id > g) || sum(id + g) FROM ice.t",
+    ],
+)
+def test_memory_does_not_grow_with_rescans(db, inner):
+    with db.connection.transaction():
+        db.execute(f"DECLARE c CURSOR FOR SELECT ({inner}) FROM generate_series(1, 1300) g")
+        db.execute("MOVE 300 IN c")
+        before = db.value(SCAN_MEMORY.format("iceberg|Executor|ExprContext|Transaction"))
+        db.execute("MOVE 900 IN c")
+        after = db.value(SCAN_MEMORY.format("iceberg|Executor|ExprContext|Transaction"))
+    assert after - before < 100_000
+
+
 def test_a_cached_plan_follows_an_altered_column(db):
     db.execute("RESET ALL; SET search_path = ice; SET plan_cache_mode = force_generic_plan")
     db.execute("PREPARE greatest_k(int) AS SELECT max(k) FROM t WHERE k < $1")
