@@ -7,19 +7,13 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
 #include "base/bytes_map.h"
+#include "exec/deletion_vectors.h"
 #include "exec/position_deletes.h"
-#include "format/puffin.h"
-
-/* The vectors of a Puffin file are fetched together if they lie within this many bytes. */
-#define MAX_VECTOR_SPAN ((int64) 16 * 1024 * 1024)
 
 /* Most delete files that are fetched ahead for one data file. */
 #define MAX_WARMED_FILES 4
 
-#define BITS_PER_WORD 64
 #define MAX_VARINT_LENGTH 10
 
 /* A position delete file.  The bounds on the paths that it names may be empty. */
@@ -43,39 +37,14 @@ typedef struct PositionList
 	uint8 *data;
 } PositionList;
 
-typedef struct PuffinFile
-{
-	DeleteFile base;
-	int64 start; /* of the first vector that the scan may need */
-	int64 end;
-	int vectors_left;
-	Bytes span;
-} PuffinFile;
-
-typedef struct DeletionVector
-{
-	PuffinFile *puffin;
-	int64 sequence_number;
-	ByteRange range;
-} DeletionVector;
-
 struct PositionDeletes
 {
 	const DeleteStore *store;
-	BytesMap *vectors;			  /* data path to DeletionVector */
-	BytesMap *puffin_files;		  /* path to PuffinFile */
+	DeletionVectors *vectors;
 	BytesMap *files_by_path;	  /* data path to a List of PositionFile that name only it */
 	BytesMap *files_by_partition; /* partition key to a List of the others */
 	BytesMap *positions;		  /* data path to PositionList */
 };
-
-typedef struct RowMarker
-{
-	const DeleteStore *store;
-	int64 row_count;
-	bool again;
-	DeletedRows deleted;
-} RowMarker;
 
 static const IceField path_field = {ICE_FIELD_DELETE_FILE_PATH, "file_path", {ICE_STRING}};
 static const IceField position_field = {ICE_FIELD_DELETE_POS, "pos", {ICE_LONG}};
@@ -86,12 +55,8 @@ position_deletes_create(const DeleteStore *store)
 {
 	PositionDeletes *deletes = palloc(sizeof(PositionDeletes));
 
-	*deletes = (PositionDeletes){store,
-								 bytes_map_create(),
-								 bytes_map_create(),
-								 bytes_map_create(),
-								 bytes_map_create(),
-								 bytes_map_create()};
+	*deletes = (PositionDeletes){store, deletion_vectors_create(), bytes_map_create(),
+								 bytes_map_create(), bytes_map_create()};
 	return deletes;
 }
 
@@ -115,36 +80,6 @@ static bool
 names_file(Bytes named, const ScanFile *data)
 {
 	return bytes_equal(data->path[0] == '/' ? path_key(named) : named, bytes_of_string(data->path));
-}
-
-static void
-add_vector(PositionDeletes *deletes, const ContentFile *entry, const IcePartitionSpec *spec)
-{
-	DeletionVector *vector = palloc(sizeof(DeletionVector));
-	void **slot;
-
-	ice_check(entry->referenced_data_file != NULL && entry->content_offset >= 0 &&
-				  entry->content_size >= 0 &&
-				  entry->content_size <= PG_INT64_MAX - entry->content_offset,
-			  "deletion vector in \"%s\" lacks its data file, offset or size", entry->path);
-	slot = bytes_map_slot(deletes->puffin_files, bytes_of_string(entry->path));
-	if (*slot == NULL)
-	{
-		PuffinFile *puffin = *slot = palloc0(sizeof(PuffinFile));
-
-		scan_file_init(&puffin->base.file, entry, spec);
-		puffin->start = entry->content_offset;
-	}
-	*vector = (DeletionVector){
-		*slot, entry->data_sequence_number, {entry->content_offset, entry->content_size}};
-	vector->puffin->start = Min(vector->puffin->start, entry->content_offset);
-	vector->puffin->end = Max(vector->puffin->end, entry->content_offset + entry->content_size);
-	vector->puffin->vectors_left++;
-
-	slot = bytes_map_slot(deletes->vectors, bytes_of_string(entry->referenced_data_file));
-	ice_check(*slot == NULL, "data file \"%s\" has more than one deletion vector",
-			  entry->referenced_data_file);
-	*slot = vector;
 }
 
 static void
@@ -179,7 +114,7 @@ position_deletes_add(PositionDeletes *deletes, const ContentFile *entry,
 					 const IcePartitionSpec *spec)
 {
 	if (entry->format == FORMAT_PUFFIN)
-		add_vector(deletes, entry, spec);
+		deletion_vectors_add(deletes->vectors, entry, spec);
 	else
 		add_file(deletes, entry, spec);
 }
@@ -225,14 +160,6 @@ applying_files(PositionDeletes *deletes, const ScanFile *data)
 	return files;
 }
 
-static const DeletionVector *
-vector_of(PositionDeletes *deletes, const ScanFile *data)
-{
-	const DeletionVector *vector = bytes_map_get(deletes->vectors, bytes_of_string(data->path));
-
-	return vector != NULL && vector->sequence_number >= data->sequence_number ? vector : NULL;
-}
-
 bool
 position_deletes_may_apply(PositionDeletes *deletes, const ScanFile *data)
 {
@@ -240,14 +167,15 @@ position_deletes_may_apply(PositionDeletes *deletes, const ScanFile *data)
 	bool has_files = files != NIL;
 
 	list_free(files);
-	return has_files || vector_of(deletes, data) != NULL;
+	return has_files || deletion_vectors_find(deletes->vectors, data) != NULL;
 }
 
 void
 position_deletes_warm(PositionDeletes *deletes, const ScanFile *data)
 {
-	const DeletionVector *vector = vector_of(deletes, data);
-	List *files = vector != NULL ? list_make1(vector->puffin) : applying_files(deletes, data);
+	const DeletionVector *vector = deletion_vectors_find(deletes->vectors, data);
+	List *files =
+		vector != NULL ? list_make1(deletion_vector_file(vector)) : applying_files(deletes, data);
 
 	for (int i = 0; i < Min(list_length(files), MAX_WARMED_FILES); i++)
 		delete_file_warm(deletes->store, list_nth(files, i));
@@ -339,34 +267,6 @@ load_file(void *arg, DeleteFile *file)
 	scan_file_check_end(&file->file, position);
 }
 
-/* The bitmap grows with the positions met, since a file's row count is only its own claim. */
-static void
-mark_run(void *arg, int64 first, int64 count)
-{
-	RowMarker *marker = arg;
-	DeletedRows *deleted = &marker->deleted;
-	int64 end;
-
-	if (first >= marker->row_count)
-		return;
-	end = first + Min(count, marker->row_count - first);
-	if ((end - 1) / BITS_PER_WORD >= deleted->word_count)
-	{
-		int64 word_count =
-			Min((end / BITS_PER_WORD + 1) * 2, marker->row_count / BITS_PER_WORD + 1);
-		size_t size = sizeof(uint64) * word_count;
-
-		delete_store_reserve(marker->store, size);
-		deleted->words = repalloc_huge(deleted->words, size);
-		memset(deleted->words + deleted->word_count, 0,
-			   sizeof(uint64) * (word_count - deleted->word_count));
-		deleted->word_count = word_count;
-	}
-	CHECK_FOR_INTERRUPTS();
-	for (int64 row = first; row < end; row++)
-		deleted->words[row / BITS_PER_WORD] |= UINT64CONST(1) << (row % BITS_PER_WORD);
-}
-
 static void
 mark_files(PositionDeletes *deletes, const ScanFile *data, RowMarker *marker)
 {
@@ -384,7 +284,7 @@ mark_files(PositionDeletes *deletes, const ScanFile *data, RowMarker *marker)
 		while (byte_reader_left(&reader) > 0)
 		{
 			position += byte_reader_zigzag(&reader);
-			mark_run(marker, position, 1);
+			deleted_rows_mark(marker, position, 1);
 		}
 		if (marker->again)
 			continue;
@@ -393,81 +293,17 @@ mark_files(PositionDeletes *deletes, const ScanFile *data, RowMarker *marker)
 	}
 }
 
-static void
-load_puffin_span(void *arg, DeleteFile *file)
-{
-	const DeleteStore *store = arg;
-	PuffinFile *puffin = (PuffinFile *) file;
-	int64 length = puffin->end - puffin->start;
-	uint8 *span;
-
-	if (length > MAX_VECTOR_SPAN)
-		return;
-	delete_store_reserve(store, length);
-	span = MemoryContextAlloc(store->context, length);
-	byte_source_read(file->source, puffin->start, length, span);
-	puffin->span = bytes_make(span, length);
-}
-
-static void
-mark_vector(PositionDeletes *deletes, const DeletionVector *vector, RowMarker *marker)
-{
-	PuffinFile *puffin = vector->puffin;
-	const ScanFile *file = &puffin->base.file;
-	ErrorScope scope;
-	Bytes blob;
-
-	error_scope_push(&scope, "deletion vector in file", file->path);
-	delete_files_load(deletes->store, list_make1(puffin), load_puffin_span,
-					  (void *) deletes->store);
-	if (puffin->span.data != NULL)
-		blob = bytes_make(puffin->span.data + (vector->range.offset - puffin->start),
-						  vector->range.length);
-	else
-		blob = byte_source_fetch(scan_file_open(file, deletes->store->state), vector->range.offset,
-								 vector->range.length);
-	deletion_vector_decode(blob, mark_run, marker);
-	if (!marker->again && --puffin->vectors_left == 0 && puffin->span.data != NULL)
-	{
-		pfree((void *) puffin->span.data);
-		puffin->span.data = NULL;
-	}
-	error_scope_pop(&scope);
-}
-
 DeletedRows
 position_deletes_collect(PositionDeletes *deletes, const ScanFile *data, int64 row_count,
 						 bool again)
 {
 	RowMarker marker = {deletes->store, row_count, again, {0, palloc(0)}};
-	const DeletionVector *vector = vector_of(deletes, data);
+	const DeletionVector *vector = deletion_vectors_find(deletes->vectors, data);
 
 	/* A vector holds all the positions of the delete files before it. */
 	if (vector != NULL)
-		mark_vector(deletes, vector, &marker);
+		deletion_vector_mark(vector, &marker);
 	else
 		mark_files(deletes, data, &marker);
 	return marker.deleted;
-}
-
-void
-deleted_rows_select(const DeletedRows *deleted, RowSpan span, Selection *rows)
-{
-	int kept = 0;
-
-	if (span.first / BITS_PER_WORD >= deleted->word_count)
-	{
-		selection_fill(rows, span.count);
-		return;
-	}
-	for (int row = 0; row < span.count; row++)
-	{
-		uint64 position = span.first + row;
-		int64 word = (int64) (position / BITS_PER_WORD);
-
-		rows->rows[kept] = (uint16) row;
-		kept += word >= deleted->word_count ||
-				(deleted->words[word] >> (position % BITS_PER_WORD) & 1) == 0;
-	}
-	rows->count = kept;
 }

@@ -5,16 +5,9 @@
 #ifndef ICE_POSITION_DELETES_H
 #define ICE_POSITION_DELETES_H
 
-#include "exec/delete_files.h"
+#include "exec/deleted_rows.h"
 
 typedef struct PositionDeletes PositionDeletes;
-
-/* A bit for each deleted row of one data file. */
-typedef struct DeletedRows
-{
-	int64 word_count;
-	uint64 *words;
-} DeletedRows;
 
 /* Both are called in the store's memory context. */
 extern PositionDeletes *position_deletes_create(const DeleteStore *store);
@@ -33,8 +26,5 @@ extern void position_deletes_warm(PositionDeletes *deletes, const ScanFile *data
  */
 extern DeletedRows position_deletes_collect(PositionDeletes *deletes, const ScanFile *data,
 											int64 row_count, bool again);
-
-/* Selects the rows of the span that are not deleted. */
-extern void deleted_rows_select(const DeletedRows *deleted, RowSpan span, Selection *rows);
 
 #endif
