@@ -197,7 +197,7 @@ static pg_noinline void
 apply_or(BatchFilter *filter, FileReader *reader, Selection *rows)
 {
 	bool passed[ICE_BATCH_ROWS] = {0};
-	Selection rest;
+	Selection rest = {0};
 
 	/* A column is decoded once per batch, so it must not be for one branch's rows only. */
 	batch_filter_decode(filter, reader, rows);

@@ -15,7 +15,7 @@ typedef struct FileFacts
 } FileFacts;
 
 /* A FieldStatsLookup over FileFacts: by an identity partition value, or else by the metrics. */
-extern void file_facts_stats(const Predicate *leaf, void *facts, FieldStats *stats);
+extern void file_facts_stats(const Predicate *leaf, void *arg, FieldStats *stats);
 
 /* A field whose least or greatest values are looked for. */
 typedef struct ScanGoal

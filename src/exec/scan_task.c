@@ -159,7 +159,7 @@ advisor_settles(TaskQueue *queue, const FileSummary *summary)
 static void
 task_offer(TaskQueue *queue, ScanTask *task)
 {
-	if (task->summary != NULL)
+	if (queue->spec->advisor != NULL)
 	{
 		if ((queue->position_deletes != NULL &&
 			 position_deletes_may_apply(queue->position_deletes, &task->file)) ||

@@ -203,7 +203,7 @@ compute_reals(NumberNode *node, int count)
 }
 
 static bool
-compute(AggregateInput *input, NumberNode *node, const Selection *rows)
+compute(AggregateInput *input, NumberNode *node, const Selection *rows, uint64 stamp)
 {
 	switch (node->op)
 	{
@@ -213,10 +213,15 @@ compute(AggregateInput *input, NumberNode *node, const Selection *rows)
 			gather(node, batch_scan_column(input->scan, node->column), rows);
 			return true;
 		case NUMBER_TO_REAL:
+			if (!number_evaluate(input, node->left, rows, stamp))
+				return false;
 			for (int i = 0; i < rows->count; i++)
 				node->values.reals[i] = (double) node->left->values.narrow[i];
 			return node->left->values.bits <= NUMBERS_NARROW_BITS;
 		default:
+			if (!number_evaluate(input, node->left, rows, stamp) ||
+				!number_evaluate(input, node->right, rows, stamp))
+				return false;
 			return node->is_real ? compute_reals(node, rows->count)
 								 : compute_integers(node, rows->count);
 	}
@@ -229,9 +234,7 @@ number_evaluate(AggregateInput *input, NumberNode *node, const Selection *rows, 
 		return true;
 	check_stack_depth();
 	node->stamp = 0;
-	if ((node->left != NULL && !number_evaluate(input, node->left, rows, stamp)) ||
-		(node->right != NULL && !number_evaluate(input, node->right, rows, stamp)) ||
-		!compute(input, node, rows) || node->values.bits > node->limit_bits)
+	if (!compute(input, node, rows, stamp) || node->values.bits > node->limit_bits)
 		return false;
 	node->stamp = stamp;
 	return true;
