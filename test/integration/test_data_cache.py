@@ -130,7 +130,7 @@ def test_cached_pages_spare_local_reads(db, warehouse):
     table = add_table(warehouse, "t", DATA, compression="zstd")
     warehouse.attach(db, "s.t", metadata_cache_ttl="1h")
     query = "SELECT value FROM s.t WHERE key = 30000"
-    cold, _, warm = (db.scans(query)[0]["Bytes Read"] for _ in range(3))
+    cold, warm = (db.scans(query)[0]["Bytes Read"] for _ in range(2))
     assert warm < cold / 10
     look_up(db, "t", 30_001)
 

@@ -259,20 +259,15 @@ decompress(Codec codec, Bytes stored, size_t plain_size, PageBuffer *buffer)
 	return plain;
 }
 
-/* decompress() for the page whose content is at `offset`, which is offered to the cache. */
-static Bytes
-decompress_and_keep(const PageReader *pages, int64 offset, Bytes stored, size_t plain_size,
-					PageBuffer *buffer)
+/* Offers the cache the page whose content is at `offset`, once it is decompressed into `buffer`. */
+static void
+page_keep(const PageReader *pages, int64 offset, size_t plain_size, PageBuffer *buffer)
 {
-	Bytes plain = decompress(pages->codec, stored, plain_size, buffer);
-
-	if (is_worth_keeping(pages, plain_size))
-	{
-		memset(buffer->data + plain_size, 0, UNPACK_PADDING);
-		byte_source_keep(pages->source, PIECE_PAGE, offset,
-						 bytes_make(plain.data, plain_size + UNPACK_PADDING));
-	}
-	return plain;
+	if (!is_worth_keeping(pages, plain_size))
+		return;
+	memset(buffer->data + plain_size, 0, UNPACK_PADDING);
+	byte_source_keep(pages->source, PIECE_PAGE, offset,
+					 bytes_make(buffer->data, plain_size + UNPACK_PADDING));
 }
 
 Bytes
@@ -288,16 +283,18 @@ page_reader_content(PageReader *pages)
 	const ParquetPageHeader *header = &pages->header;
 	size_t levels = header->repetition_size + header->definition_size;
 	size_t plain_size = header->plain_size - levels;
-	Bytes kept = page_recall(pages, pages->content_offset, plain_size, &pages->kept);
+	Bytes plain = page_recall(pages, pages->content_offset, plain_size, &pages->kept);
 	Bytes stored;
 
-	if (kept.data != NULL)
-		return kept;
+	if (plain.data != NULL)
+		return plain;
 	stored = read_stored(pages);
 	stored = bytes_make(stored.data + levels, stored.length - levels);
 	if (!header->is_compressed)
 		return decompress(CODEC_NONE, stored, plain_size, &pages->plain);
-	return decompress_and_keep(pages, pages->content_offset, stored, plain_size, &pages->plain);
+	plain = decompress(pages->codec, stored, plain_size, &pages->plain);
+	page_keep(pages, pages->content_offset, plain_size, &pages->plain);
+	return plain;
 }
 
 Bytes
@@ -309,8 +306,11 @@ page_reader_dictionary(PageReader *pages)
 			  "Parquet column chunk lacks the dictionary that a page uses");
 	if (pages->dictionary.data == NULL)
 		pages->dictionary =
-			decompress_and_keep(pages, pages->dictionary_offset,
-								bytes_make(pages->dictionary_stored.data, header->stored_size),
-								header->plain_size, &pages->dictionary_plain);
+			decompress(pages->codec, bytes_make(pages->dictionary_stored.data, header->stored_size),
+					   header->plain_size, &pages->dictionary_plain);
+
+	/* It may have been decompressed before it was known that few rows are read. */
+	if (pages->dictionary_kept.pin == NULL)
+		page_keep(pages, pages->dictionary_offset, header->plain_size, &pages->dictionary_plain);
 	return pages->dictionary;
 }

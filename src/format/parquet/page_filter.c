@@ -15,6 +15,9 @@
 /* A selective read takes at most one row in this many. */
 #define SELECTIVE_RATIO 4
 
+/* One that was not planned counts as such after a skip, until it has taken one row in this many. */
+#define UNPLANNED_SELECTIVE_RATIO 8
+
 /* Pages with less than this between them are announced as one range. */
 #define MIN_ANNOUNCED_GAP ((int64) 1024 * 1024)
 
@@ -40,7 +43,7 @@ struct PageFilter
 	int64 verdict_end;
 	bool might_match;
 
-	bool has_skipped;
+	int64 rows_skipped;
 };
 
 /* NULL for a column whose entries are not its rows, or that needs its dictionary's header early. */
@@ -131,7 +134,6 @@ prepare_column(const PageFilter *filter, ColumnReader *column)
 {
 	PageDirectory *directory = directory_of(filter, column);
 
-	column->pages.keeps_pages = page_filter_is_selective(filter);
 	if (directory != NULL && page_directory_is_complete(directory))
 	{
 		directory->is_sparse = plans_to_skip(filter);
@@ -212,6 +214,18 @@ page_filter_announce(const PageFilter *filter)
 					   ranges.len / (int) sizeof(ByteRange));
 }
 
+static void
+reconsider_keeping_pages(const PageFilter *filter)
+{
+	bool is_selective =
+		page_filter_is_selective(filter) ||
+		(filter->rows_skipped > 0 && filter->verdict_end - filter->rows_skipped <=
+										 filter->group.row_count / UNPLANNED_SELECTIVE_RATIO);
+
+	for (int i = 0; i < filter->group.column_count; i++)
+		filter->group.columns[i]->pages.keeps_pages = is_selective;
+}
+
 int64
 page_filter_next_row(PageFilter *filter, int64 row)
 {
@@ -223,8 +237,9 @@ page_filter_next_row(PageFilter *filter, int64 row)
 			judge_from(filter, row);
 		if (filter->might_match)
 			break;
-		filter->has_skipped = true;
+		filter->rows_skipped += filter->verdict_end - row;
 	}
+	reconsider_keeping_pages(filter);
 	return row;
 }
 
@@ -243,10 +258,10 @@ page_filter_finish(PageFilter *filter)
 
 		/* The rest of the chunk has been announced, and the next lookup may need its pages. */
 		error_scope_push(&scope, "column", column->name);
-		if (filter->has_skipped)
+		if (filter->rows_skipped > 0)
 			page_directory_find(column->directory, group->row_count - 1);
 		error_scope_pop(&scope);
 		page_directory_keep(column->directory);
 	}
-	return filter->has_skipped || plans_to_skip(filter);
+	return filter->rows_skipped > 0 || plans_to_skip(filter);
 }
