@@ -86,6 +86,7 @@ table_scan_aggregates(const TableScan *scan)
 /* scan.c */
 extern void table_scan_begin(ForeignScanState *node, int flags);
 extern TupleTableSlot *table_scan_next(ForeignScanState *node);
+extern bool table_scan_next_in_recheck(ForeignScanState *node, TupleTableSlot *slot);
 extern void table_scan_restart(ForeignScanState *node);
 extern void table_scan_shut_down(ForeignScanState *node);
 extern void table_scan_end(ForeignScanState *node);

@@ -43,6 +43,7 @@ iceberg_fdw_handler(PG_FUNCTION_ARGS)
 	routine->BeginForeignScan = table_scan_begin;
 	routine->IterateForeignScan = table_scan_next;
 	routine->ReScanForeignScan = table_scan_restart;
+	routine->RecheckForeignScan = table_scan_next_in_recheck;
 	routine->EndForeignScan = table_scan_end;
 	routine->ExplainForeignScan = table_scan_explain;
 	routine->IsForeignScanParallelSafe = parallel_is_safe;

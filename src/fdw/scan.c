@@ -265,6 +265,25 @@ table_scan_shut_down(ForeignScanState *node)
 		scan_log_once(node->fdw_state);
 }
 
+/*
+ * While a concurrently updated row is rechecked, older minor versions of PostgreSQL take every scan
+ * without a relation for a join of locked rows, and ask here for its row.  An aggregation is in a
+ * subquery, which has to run as usual.
+ */
+bool
+table_scan_next_in_recheck(ForeignScanState *node, TupleTableSlot *slot)
+{
+	if (table_scan_aggregates(node->fdw_state))
+	{
+		MemoryContext caller =
+			MemoryContextSwitchTo(node->ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
+
+		table_scan_next(node);
+		MemoryContextSwitchTo(caller);
+	}
+	return true;
+}
+
 void
 table_scan_restart(ForeignScanState *node)
 {
