@@ -18,6 +18,7 @@
 #define EXACT_BITS_PER_KEY 128
 #define SMALL_FILTER_BITS (UINT64CONST(1) << 21)
 
+#define MIN_HASHED_BITS (UINT64CONST(1) << 17)
 #define MAX_HASHED_BITS (UINT64CONST(1) << 30)
 
 static inline uint64
@@ -46,7 +47,8 @@ key_filter_create(const int64 *keys, int64 count)
 	{
 		filter->shift =
 			BITS_PER_WORD -
-			(int) pg_ceil_log2_64(Min((uint64) count * HASHED_BITS_PER_KEY, MAX_HASHED_BITS));
+			(int) pg_ceil_log2_64(
+				Min(Max((uint64) count * HASHED_BITS_PER_KEY, MIN_HASHED_BITS), MAX_HASHED_BITS));
 		last_bit = PG_UINT64_MAX >> filter->shift;
 	}
 	filter->bits = palloc0(sizeof(uint64) * (last_bit / BITS_PER_WORD + 1));

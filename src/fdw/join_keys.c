@@ -73,24 +73,43 @@ row_scan_of(PlanState *node)
 	return scan;
 }
 
+/* Whether the node sorts, or groups by that column of its input. */
+static bool
+keeps_rows_apart(const PlanState *node, AttrNumber attribute)
+{
+	const Agg *grouping = (const Agg *) node->plan;
+
+	if (!IsA(node, AggState))
+		return IsA(node, SortState);
+	for (int i = 0; i < grouping->numCols && grouping->groupingSets == NIL; i++)
+	{
+		if (grouping->grpColIdx[i] == attribute)
+			return true;
+	}
+	return false;
+}
+
 /*
- * Follows an output column of the node down to a scan.  The way leads through outer sides only,
- * which keep no rows and are rescanned whenever the join is, so a filter never outlives its keys.
+ * Follows a column of the join's outer side down to a scan.  A filter must not outlive its keys,
+ * so the way leads through nodes that keep their rows over a rescan only if the keys cannot change.
  */
 static TableScan *
-trace_column(PlanState *node, AttrNumber *attribute)
+trace_column(HashJoinState *join, AttrNumber *attribute)
 {
-	for (;; node = outerPlanState(node))
+	bool keys_are_fixed = bms_is_empty(innerPlanState(join)->plan->extParam);
+
+	for (PlanState *node = outerPlanState(join);; node = outerPlanState(node))
 	{
 		TableScan *scan = row_scan_of(node);
 		const TargetEntry *entry = get_tle_by_resno(node->plan->targetlist, *attribute);
 
-		if ((scan == NULL && !passes_outer_rows(node)) || entry == NULL ||
+		if (entry == NULL ||
 			!is_column_of((Node *) entry->expr,
 						  scan != NULL ? (int) scan->plan->scan.scanrelid : OUTER_VAR))
 			return NULL;
 		*attribute = ((Var *) entry->expr)->varattno;
-		if (scan != NULL)
+		if (scan != NULL ||
+			!(passes_outer_rows(node) || (keys_are_fixed && keeps_rows_apart(node, *attribute))))
 			return scan;
 	}
 }
@@ -111,7 +130,7 @@ offer_keys(HashJoinState *join)
 			continue;
 		key.attribute = linitial_node(Var, clause->args)->varattno;
 		key.inner_attribute = lsecond_node(Var, clause->args)->varattno;
-		scan = trace_column(outerPlanState(join), &key.attribute);
+		scan = trace_column(join, &key.attribute);
 		if (scan == NULL || !join_filter_is_worthwhile(scan, innerPlanState(join)->plan->plan_rows))
 			continue;
 		scan->join_keys = lappend(scan->join_keys, memcpy(palloc(sizeof(key)), &key, sizeof(key)));

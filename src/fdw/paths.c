@@ -9,8 +9,10 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 
+#include "exec/condition.h"
 #include "exec/top_rows.h"
 #include "fdw/planner.h"
+#include "fdw/rescan.h"
 #include "options/settings.h"
 
 /* Opening a file, in random page reads; and decoding a value, in operator calls. */
@@ -86,6 +88,32 @@ scan_path_create(const RelationPlan *plan, double rows, ScanCost cost, Relids ou
 											top_rows);
 }
 
+/* Whether a column is compared for equality with one of an outer query. */
+static bool
+has_correlated_key(const RelationPlan *plan)
+{
+	Bitmapset *parameters = NULL;
+	ListCell *cell;
+
+	for (const PlannerInfo *outer = plan->root->parent_root; outer != NULL;
+		 outer = outer->parent_root)
+	{
+		foreach (cell, outer->plan_params)
+			parameters = bms_add_member(parameters, lfirst_node(PlannerParamItem, cell)->paramId);
+	}
+	foreach (cell, parameters != NULL ? plan->rel->baserestrictinfo : NIL)
+	{
+		RestrictInfo *clause = lfirst(cell);
+		Condition condition;
+
+		if (clause_pushability(plan, clause) == PUSH_WHOLE &&
+			condition_parse(clause->clause, false, &condition) && condition.kind == CONDITION_EQ &&
+			!condition.is_array && uses_parameters((Node *) condition.operand, parameters))
+			return true;
+	}
+	return false;
+}
+
 static Path *
 scan_path(const RelationPlan *plan, List *top_rows)
 {
@@ -95,6 +123,17 @@ scan_path(const RelationPlan *plan, List *top_rows)
 	cost.startup += rel->reltarget->cost.startup;
 	cost.run +=
 		plan->estimate.rows_passing * cpu_tuple_cost + rel->rows * rel->reltarget->cost.per_tuple;
+
+	/*
+	 * The runs of a subquery share one pass, and each pays for its own rows and for finding them.
+	 * A pass for each would dwarf the differences between plans, and have the query compiled.
+	 */
+	if (ice_settings.enable_rescan_store && has_correlated_key(plan))
+	{
+		cost.run *= Min(rel->rows / Max(plan->estimate.rows_passing, 1), 1);
+		cost.run += rel->rows * rel->baserestrictcost.per_tuple;
+		cost.startup = random_page_cost;
+	}
 	return scan_path_create(plan, rel->rows, cost, rel->lateral_relids, top_rows);
 }
 

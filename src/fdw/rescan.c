@@ -24,8 +24,9 @@
 #define WORK_PER_SCAN 2000.0
 #define WORK_PER_LOCAL_FILE 10000.0
 #define WORK_PER_REMOTE_FILE 500000.0
+#define WORK_PER_BYTE_READ 0.5
 #define WORK_PER_ROW_STORED 10.0
-#define WORK_PER_ROW_SERVED 4.0
+#define WORK_PER_ROW_SERVED 20.0
 
 struct Rescans
 {
@@ -62,6 +63,7 @@ counted_work(const TableScan *scan)
 	const ScanCounters *counters = &scan->counters;
 
 	return (double) (counters->rows_examined + counters->data.files + counters->deletes.files) +
+		   (double) counters->io.bytes_read * WORK_PER_BYTE_READ +
 		   (double) (counters->files_read + counters->delete_files_read) * file_work(scan);
 }
 

@@ -114,6 +114,16 @@ def test_the_store_spills_beyond_work_mem(session):
     assert session.value("SELECT count(*) FROM pg_ls_tmpdir()") == 0
 
 
+def test_a_subquery_is_not_charged_a_pass_for_each_run(session):
+    def cost():
+        query = STORED["key"].format(t="t")
+        return session.value(f"EXPLAIN (FORMAT JSON) {query}")[0]["Plan"]["Total Cost"]
+
+    with_store = cost()
+    session.execute("SET iceberg_fdw.enable_rescan_store = off")
+    assert with_store < cost() / 4
+
+
 def test_a_few_lookups_do_not_read_the_whole_table(session):
     (scan,) = session.scans("SELECT (SELECT word FROM t WHERE id = n) FROM o WHERE n <= 4")
     assert (scan["Files Read"], scan[SERVED]) == (4, 0)
@@ -186,6 +196,8 @@ FEW = "(SELECT * FROM h WHERE id % 97 = 0)"
         (f"{{t}} t JOIN {FEW} f USING (far)", True),
         ("{t} t JOIN (SELECT * FROM h WHERE id IN (1, 40)) f USING (day)", True),
         (f"{{t}} t LEFT JOIN o USING (k) JOIN {FEW} f ON f.id = t.id", True),
+        ("(SELECT k, max(id) id, bit_or(id) word FROM {t} GROUP BY k) t JOIN o USING (k)", True),
+        ("(SELECT k, max(id) id, bit_or(id) word FROM {t} GROUP BY k) t JOIN o ON n = id", False),
         ("{t} t LEFT JOIN o USING (k)", False),
         ("{t} t FULL JOIN o USING (k)", False),
         ("{t} t WHERE NOT EXISTS (SELECT FROM o WHERE o.k = t.k)", False),
@@ -230,6 +242,9 @@ def test_join_keys_follow_a_rebuilt_or_split_hash_table(session):
         FROM generate_series(0, 22) a"""
     assert session.column(query.format(t="t")) == session.column(query.format(t="h"))
     assert session.scans(query.format(t="t"))[0][UNMATCHED] > 0
+
+    query = query.replace("{t}", "(SELECT k, bit_xor(id) AS id FROM {t} GROUP BY k)")
+    assert session.column(query.format(t="t")) == session.column(query.format(t="h"))
 
     session.execute("SET work_mem = '64kB'; SET hash_mem_multiplier = 1")
     query = "SELECT sum(t.id), max(h.pad) FROM {t} t JOIN h USING (id) WHERE h.id % 3 = 0"
