@@ -15,7 +15,7 @@
 #define MAX_DIGITS 19
 
 static bool
-slice_starts_with(Bytes slice, char first)
+slice_starts_with(Bytes slice, uint8 first)
 {
 	return slice.length > 0 && slice.data[0] == first;
 }
