@@ -149,7 +149,7 @@ advisor_settles(TaskQueue *queue, const FileSummary *summary)
 {
 	const ScanAdvisor *advisor = queue->spec->advisor;
 
-	if (!advisor->settle(advisor->arg, summary))
+	if (advisor == NULL || !advisor->settle(advisor->arg, summary))
 		return false;
 	queue->spec->counters->files_settled++;
 	return true;
@@ -297,8 +297,7 @@ plan_one_more(TaskQueue *queue)
 		return;
 
 	/* Without deletes to look up, a file that is settled costs no task. */
-	if (queue->summary != NULL && !has_delete_files(queue) &&
-		advisor_settles(queue, queue->summary))
+	if (!has_delete_files(queue) && advisor_settles(queue, queue->summary))
 		return;
 	task = task_create(queue, queue->plan);
 	task->part = part;
