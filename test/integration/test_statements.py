@@ -227,12 +227,13 @@ def test_a_finished_statement_holds_neither_xmin_nor_pins(db, orders):
 
 @pytest.mark.parametrize("isolation", ["READ COMMITTED", "REPEATABLE READ"])
 def test_a_long_loop_does_not_grow(db, orders, isolation):
+    """Measured from when the list of a statement's last 1,000 scans is full."""
     memory = "(SELECT sum(total_bytes) FROM pg_backend_memory_contexts)"
     db.execute(f"BEGIN ISOLATION LEVEL {isolation}")
-    db.execute(f"""DO $$ DECLARE n bigint; BEGIN FOR i IN 1..600 LOOP
+    db.execute(f"""DO $$ DECLARE n bigint; BEGIN FOR i IN 1..900 LOOP
         n := count_stable() + count_volatile();
         EXECUTE '{COUNT}';
-        IF i IN (100, 600) THEN INSERT INTO seen (n) VALUES ({memory}); END IF;
+        IF i IN (400, 900) THEN INSERT INTO seen (n) VALUES ({memory}); END IF;
         END LOOP; END $$""")
     early, late = db.column("SELECT n FROM seen ORDER BY step")
     assert late - early < 200_000
