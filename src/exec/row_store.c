@@ -2,46 +2,36 @@
  * row_store.c
  *		A run of rows in the order of their hashes, with a directory of where each bucket starts.
  *
- * A row is a minimal tuple whose first attribute is the hash.  The run stays in memory while it
+ * A row is a minimal tuple behind a RecordHeader.  The run stays in memory while it
  * fits, and otherwise moves to a temporary file as a whole; a look-up then costs about one read.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "catalog/pg_operator.h"
-#include "catalog/pg_type.h"
 #include "commands/tablespace.h"
 #include "executor/tuptable.h"
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "storage/buffile.h"
 #include "utils/memutils.h"
-#include "utils/tuplesort.h"
 
+#include "exec/hash_sort.h"
 #include "exec/row_store.h"
 
-/* Hashes lose a bit, so that they sort as integers. */
-#define HASH_BITS 31
+#define HASH_BITS 32
 
 #define ROWS_PER_BUCKET 2
 
 /* The directory's share of work_mem is one in this many. */
 #define DIRECTORY_SHARE 4
 
-/* Precedes each tuple of the run, which is padded to a multiple of MAXIMUM_ALIGNOF. */
-typedef struct RowHeader
-{
-	uint32 hash;
-	uint32 length; /* with the padding */
-} RowHeader;
-
 struct RowStore
 {
 	MemoryContext context;
 	int column_count;
 	int *positions;		  /* of each kept attribute in the caller's arrays */
-	TupleTableSlot *slot; /* the hash, and then those attributes */
-	Tuplesortstate *sort; /* until the store is finished, if it is hashed */
+	TupleTableSlot *slot; /* of those attributes */
+	HashSort *sort;		  /* until the store is finished, if it is hashed */
 	int64 row_count;
 
 	/* The run is in `file`, if there is one; `memory` then holds the current row. */
@@ -70,10 +60,9 @@ describe_rows(RowStore *store, TupleDesc desc, const Bitmapset *attributes)
 		if (!TupleDescAttr(desc, attribute - 1)->attisdropped)
 			store->positions[store->column_count++] = attribute - 1;
 	}
-	kept = CreateTemplateTupleDesc(store->column_count + 1);
-	TupleDescInitEntry(kept, 1, NULL, INT4OID, -1, 0);
+	kept = CreateTemplateTupleDesc(store->column_count);
 	for (int i = 0; i < store->column_count; i++)
-		TupleDescInitEntry(kept, (AttrNumber) (i + 2), NULL,
+		TupleDescInitEntry(kept, (AttrNumber) (i + 1), NULL,
 						   TupleDescAttr(desc, store->positions[i])->atttypid, -1, 0);
 	return kept;
 }
@@ -86,17 +75,12 @@ row_store_create(TupleDesc desc, const Bitmapset *attributes, bool is_hashed)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	RowStore *store = palloc0(sizeof(RowStore));
 	TupleDesc kept = describe_rows(store, desc, attributes);
-	AttrNumber key = 1;
-	Oid order = Int4LessOperator;
-	Oid collation = InvalidOid;
-	bool nulls_first = false;
 
 	store->context = context;
 	store->slot = MakeSingleTupleTableSlot(kept, &TTSOpsMinimalTuple);
 	initStringInfo(&store->memory);
 	if (is_hashed)
-		store->sort = tuplesort_begin_heap(kept, 1, &key, &order, &collation, &nulls_first,
-										   work_mem, NULL, TUPLESORT_NONE);
+		store->sort = hash_sort_create();
 	MemoryContextSwitchTo(caller);
 	return store;
 }
@@ -124,48 +108,43 @@ append_bytes(RowStore *store, void *bytes, size_t length)
 	store->length += (int64) length;
 }
 
-/* Appends the slot's row to the run. */
 static void
-append_row(RowStore *store, uint32 hash)
+append_row(RowStore *store, uint32 hash, void *tuple, size_t length)
 {
 	char padding[MAXIMUM_ALIGNOF] = {0};
-	bool is_copy;
-	MinimalTuple tuple = ExecFetchSlotMinimalTuple(store->slot, &is_copy);
-	RowHeader header = {hash, MAXALIGN(tuple->t_len)};
+	RecordHeader header = {hash, (uint32) MAXALIGN(length)};
 
-	Assert(!is_copy);
 	if (store->file == NULL && store->length + sizeof(header) + header.length >=
 								   Min((size_t) work_mem * 1024, MaxAllocSize / 2))
 		move_to_file(store);
 	append_bytes(store, &header, sizeof(header));
-	append_bytes(store, tuple, tuple->t_len);
-	append_bytes(store, padding, header.length - tuple->t_len);
+	append_bytes(store, tuple, length);
+	append_bytes(store, padding, header.length - length);
 }
 
 void
 row_store_add(RowStore *store, uint32 hash, const Datum *values, const bool *nulls)
 {
 	TupleTableSlot *slot = ExecClearTuple(store->slot);
+	MinimalTuple tuple;
 
-	slot->tts_values[0] = UInt32GetDatum(hash >> 1);
-	slot->tts_isnull[0] = false;
 	for (int i = 0; i < store->column_count; i++)
 	{
-		slot->tts_values[i + 1] = values[store->positions[i]];
-		slot->tts_isnull[i + 1] = nulls[store->positions[i]];
+		slot->tts_values[i] = values[store->positions[i]];
+		slot->tts_isnull[i] = nulls[store->positions[i]];
 	}
-	ExecStoreVirtualTuple(slot);
+	tuple = ExecFetchSlotMinimalTuple(ExecStoreVirtualTuple(slot), NULL);
 	if (store->sort != NULL)
-		tuplesort_puttupleslot(store->sort, slot);
+		hash_sort_add(store->sort, hash, tuple, tuple->t_len);
 	else
-		append_row(store, 0);
+		append_row(store, 0, tuple, tuple->t_len);
 	store->row_count++;
 }
 
 static int
 bucket_of(const RowStore *store, uint32 hash)
 {
-	return (int) (hash >> (HASH_BITS - store->bucket_bits));
+	return (int) ((uint64) hash >> (HASH_BITS - store->bucket_bits));
 }
 
 /* Returns how many buckets have got their start. */
@@ -173,19 +152,15 @@ static int
 append_sorted_rows(RowStore *store)
 {
 	int started = 0;
+	RecordHeader *row;
 
-	tuplesort_performsort(store->sort);
-	while (tuplesort_gettupleslot(store->sort, true, false, store->slot, NULL))
+	while ((row = hash_sort_next(store->sort)) != NULL)
 	{
-		bool is_null;
-		uint32 hash = DatumGetUInt32(slot_getattr(store->slot, 1, &is_null));
-
-		CHECK_FOR_INTERRUPTS();
-		while (started <= bucket_of(store, hash))
+		while (started <= bucket_of(store, row->hash))
 			store->bucket_starts[started++] = store->length;
-		append_row(store, hash);
+		append_row(store, row->hash, row + 1, row->length);
 	}
-	tuplesort_end(store->sort);
+	hash_sort_end(store->sort);
 	store->sort = NULL;
 	return started;
 }
@@ -210,9 +185,9 @@ row_store_finish(RowStore *store)
 double
 row_store_seek(RowStore *store, uint32 hash)
 {
-	int bucket = bucket_of(store, hash >> 1);
+	int bucket = bucket_of(store, hash);
 
-	store->hash = hash >> 1;
+	store->hash = hash;
 	store->position = store->bucket_starts[bucket];
 	store->end = store->bucket_starts[bucket + 1];
 	if (store->position == store->end)
@@ -243,7 +218,7 @@ row_store_next(RowStore *store, Datum *values, bool *nulls)
 {
 	while (store->position < store->end)
 	{
-		RowHeader header = *(RowHeader *) take_bytes(store, sizeof(RowHeader));
+		RecordHeader header = *(RecordHeader *) take_bytes(store, sizeof(RecordHeader));
 		MinimalTuple tuple = (MinimalTuple) take_bytes(store, header.length);
 
 		if (header.hash == store->hash)
@@ -251,8 +226,8 @@ row_store_next(RowStore *store, Datum *values, bool *nulls)
 			slot_getallattrs(ExecStoreMinimalTuple(tuple, store->slot, false));
 			for (int i = 0; i < store->column_count; i++)
 			{
-				values[store->positions[i]] = store->slot->tts_values[i + 1];
-				nulls[store->positions[i]] = store->slot->tts_isnull[i + 1];
+				values[store->positions[i]] = store->slot->tts_values[i];
+				nulls[store->positions[i]] = store->slot->tts_isnull[i];
 			}
 			return true;
 		}
@@ -267,7 +242,7 @@ void
 row_store_end(RowStore *store)
 {
 	if (store->sort != NULL)
-		tuplesort_end(store->sort);
+		hash_sort_end(store->sort);
 	if (store->file != NULL)
 		BufFileClose(store->file);
 	MemoryContextDelete(store->context);
