@@ -16,9 +16,7 @@
 
 #define RADIX_BITS 8
 #define HASH_SHIFT 32
-
-/* A run of this size still sorts within the processor's cache. */
-#define MAX_RUN_SIZE ((size_t) 8 * 1024 * 1024)
+#define PREFETCH_DISTANCE 16
 
 /* Sorting takes two keys for each record. */
 #define KEY_BYTES (2 * sizeof(uint64))
@@ -27,6 +25,7 @@ typedef struct Run
 {
 	int64 position; /* in the file, of what has not been read into `window` */
 	int64 end;
+	uint32 hash;		   /* of the current record */
 	StringInfoData window; /* its cursor is at the current record */
 } Run;
 
@@ -110,6 +109,16 @@ sort_records(HashSort *sort)
 	sort->keys = keys;
 }
 
+/* The record of a sorted key.  Later ones are fetched meanwhile, since they lie all over. */
+static RecordHeader *
+sorted_record(const HashSort *sort, size_t index)
+{
+	if (index + PREFETCH_DISTANCE < sort->record_count)
+		__builtin_prefetch(
+			record_at(&sort->records, (uint32) sort->keys[index + PREFETCH_DISTANCE]));
+	return record_at(&sort->records, (uint32) sort->keys[index]);
+}
+
 static void
 write_run(HashSort *sort)
 {
@@ -124,7 +133,7 @@ write_run(HashSort *sort)
 	sort_records(sort);
 	for (size_t i = 0; i < sort->record_count; i++)
 	{
-		RecordHeader *record = record_at(&sort->records, (uint32) sort->keys[i]);
+		RecordHeader *record = sorted_record(sort, i);
 
 		BufFileWrite(sort->file, record, record_size(record));
 	}
@@ -146,10 +155,7 @@ hash_sort_add(HashSort *sort, uint32 hash, const void *record, size_t length)
 	size_t needed = sort->records.len + record_size(&header) + KEY_BYTES * sort->record_count;
 	RecordHeader *copy;
 
-	/* In a sort that has spilled, small runs are faster than few. */
-	if (sort->record_count > 0 &&
-		needed >=
-			Min((size_t) work_mem * 1024, sort->file != NULL ? MAX_RUN_SIZE : MaxAllocSize / 4))
+	if (sort->record_count > 0 && needed >= Min((size_t) work_mem * 1024, MaxAllocSize / 4))
 		write_run(sort);
 	enlargeStringInfo(&sort->records, record_size(&header));
 	copy = record_at(&sort->records, sort->records.len);
@@ -196,6 +202,7 @@ run_load(const HashSort *sort, Run *run)
 		return false;
 	run_fill(sort, run, sizeof(RecordHeader));
 	run_fill(sort, run, record_size(run_record(run)));
+	run->hash = run_record(run)->hash;
 	return true;
 }
 
@@ -203,8 +210,8 @@ run_load(const HashSort *sort, Run *run)
 static int
 compare_runs(Datum a, Datum b, void *unused)
 {
-	uint32 first = run_record((const Run *) DatumGetPointer(a))->hash;
-	uint32 second = run_record((const Run *) DatumGetPointer(b))->hash;
+	uint32 first = ((const Run *) DatumGetPointer(a))->hash;
+	uint32 second = ((const Run *) DatumGetPointer(b))->hash;
 
 	return (first < second) - (first > second);
 }
@@ -253,7 +260,7 @@ hash_sort_next(HashSort *sort)
 			sort_records(sort);
 		if (sort->next_key == sort->record_count)
 			return NULL;
-		return record_at(&sort->records, (uint32) sort->keys[sort->next_key++]);
+		return sorted_record(sort, sort->next_key++);
 	}
 	if (sort->merge == NULL)
 		start_merge(sort);
