@@ -224,9 +224,9 @@ manifest_list_check(const ManifestList *list, const IceSnapshot *snapshot)
 			  snapshot->id);
 }
 
-/* Of data files or of delete files; -1 if the list does not count them. */
+/* Data and delete files together, since a cut loses some of either; -1 if they are not counted. */
 static int64
-count_live_files(const ManifestList *list, bool deletes)
+count_live_files(const ManifestList *list)
 {
 	const ManifestFile *files;
 	int count = manifest_list_files(list, &files);
@@ -234,8 +234,6 @@ count_live_files(const ManifestList *list, bool deletes)
 
 	for (int i = 0; i < count; i++)
 	{
-		if (files[i].holds_deletes != deletes)
-			continue;
 		if (files[i].added_files < 0 || files[i].existing_files < 0)
 			return -1;
 		total += files[i].added_files + files[i].existing_files;
@@ -243,53 +241,44 @@ count_live_files(const ManifestList *list, bool deletes)
 	return total;
 }
 
-static bool
-is_short_of_summary(const ManifestList *list, const IceSnapshot *snapshot, bool deletes)
+static int64
+summary_sum(const IceSnapshot *snapshot, const char *of_data, const char *of_deletes)
 {
-	int64 live = count_live_files(list, deletes);
+	int64 data = snapshot_summary_count(snapshot, of_data);
+	int64 deletes = snapshot_summary_count(snapshot, of_deletes);
 
-	return live >= 0 && live < snapshot_summary_count(snapshot, deletes ? "total-delete-files"
-																		: "total-data-files");
+	return Max(data, 0) + Max(deletes, 0);
 }
 
 bool
 manifest_list_falls_short(const ManifestList *list, const IceSnapshot *snapshot)
 {
-	return is_short_of_summary(list, snapshot, false) || is_short_of_summary(list, snapshot, true);
-}
+	int64 live = count_live_files(list);
 
-static void
-check_kind_with_parent(const ManifestList *list, const IceSnapshot *snapshot,
-					   const ManifestList *parent, bool deletes)
-{
-	const char *operation = flat_target(&snapshot->operation);
-	int64 inherited = count_live_files(parent, deletes);
-	int64 live = count_live_files(list, deletes);
-	int64 added =
-		snapshot_summary_count(snapshot, deletes ? "added-delete-files" : "added-data-files");
-	int64 removed =
-		snapshot_summary_count(snapshot, deletes ? "removed-delete-files" : "deleted-data-files");
-	int64 expected = inherited + Max(added, 0) - Max(removed, 0);
-
-	if (inherited < 0 || live >= expected || !is_short_of_summary(list, snapshot, deletes))
-		return;
-
-	/* Other operations remove files, and a writer may fail to count them. */
-	ereport(operation != NULL && strcmp(operation, "append") == 0 ? ERROR : WARNING,
-			errcode(ERRCODE_DATA_CORRUPTED),
-			errmsg("manifest list of snapshot " INT64_FORMAT " has " INT64_FORMAT
-				   " %s files, but should have " INT64_FORMAT,
-				   snapshot->id, live, deletes ? "delete" : "data", expected),
-			errdetail("The snapshot's summary and its parent's manifest list both call for more."),
-			errhint("Check whether \"%s\" was cut short.",
-					error_printable(flat_target(&snapshot->manifest_list),
-									snapshot->manifest_list.count)));
+	return live >= 0 && live < summary_sum(snapshot, "total-data-files", "total-delete-files");
 }
 
 void
 manifest_list_check_with_parent(const ManifestList *list, const IceSnapshot *snapshot,
 								const ManifestList *parent)
 {
-	check_kind_with_parent(list, snapshot, parent, false);
-	check_kind_with_parent(list, snapshot, parent, true);
+	const char *operation = flat_target(&snapshot->operation);
+	int64 inherited = count_live_files(parent);
+	int64 live = count_live_files(list);
+	int64 expected = inherited + summary_sum(snapshot, "added-data-files", "added-delete-files") -
+					 summary_sum(snapshot, "deleted-data-files", "removed-delete-files");
+
+	if (inherited < 0 || live >= expected)
+		return;
+
+	/* Other operations remove files, and a writer may fail to count them. */
+	ereport(operation != NULL && strcmp(operation, "append") == 0 ? ERROR : WARNING,
+			errcode(ERRCODE_DATA_CORRUPTED),
+			errmsg("manifest list of snapshot " INT64_FORMAT " has " INT64_FORMAT
+				   " files, but should have " INT64_FORMAT,
+				   snapshot->id, live, expected),
+			errdetail("The snapshot's summary and its parent's manifest list both call for more."),
+			errhint("Check whether \"%s\" was cut short.",
+					error_printable(flat_target(&snapshot->manifest_list),
+									snapshot->manifest_list.count)));
 }

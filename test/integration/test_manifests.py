@@ -259,7 +259,7 @@ def test_list_cut_between_blocks(db, warehouse, files):
     intact = files.manifest_list.read_bytes()
     cut_behind_block(files.manifest_list, 1)
     warehouse.attach(db, "s.t")
-    report = db.error(SELECT, CORRUPT, "has 2 data files, but should have 4")
+    report = db.error(SELECT, CORRUPT, "has 2 files, but should have 4")
     assert files.manifest_list.name in report.hint
     files.manifest_list.write_bytes(intact)
     assert db.query(SELECT) == ROWS
@@ -271,7 +271,7 @@ def test_short_list_of_an_operation_that_may_remove_files_warns(db, warehouse, f
         metadata["snapshots"][-1]["summary"]["operation"] = "overwrite"
     warehouse.attach(db, "s.t")
     assert db.query(SELECT) == ROWS[2:]
-    assert "has 2 data files, but should have 4" in db.notices[-1].message
+    assert "has 2 files, but should have 4" in db.notices[-1].message
 
 
 def test_wrong_totals_in_a_summary_refuse_nothing(db, warehouse, files):
