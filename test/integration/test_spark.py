@@ -155,7 +155,8 @@ def test_rows(case):
 
 def test_filters(case):
     rows = case.comparable_rows(case.answers["rows"], from_spark=True)
-    texts = tuple(f"{field['name']} " for field in case.fields if field["type"] == "string")
+    columns = case.db.execute(f"SELECT * FROM {case.table} LIMIT 0").description
+    texts = tuple(f"{column.name} " for column in columns if column.type_display == "text")
     for condition, indexes in case.answers["filters"].items():
         expected = [rows[index] for index in indexes]
         case.check_comparable(f"SELECT * FROM {case.table} WHERE {condition}", expected)
