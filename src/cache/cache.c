@@ -4,9 +4,16 @@
  */
 #include "postgres.h"
 
+#include "common/pg_prng.h"
 #include "common/hashfn.h"
 
 #include "cache/shared.h"
+
+/*
+ * Once spare blobs fill half of the cache, it takes one in so many.  Those in frequent use still
+ * get in, while a stream of them pushes out little else.
+ */
+#define CROWDED_ADMISSION 16
 
 /* As the oldest acceptable reply: the entry is no reply, or its age does not matter. */
 #define ANY_AGE PG_INT64_MIN
@@ -189,12 +196,24 @@ cache_acquire_reply(const CacheKey *key, CacheTime oldest, CacheClaim **claim)
 	return acquire(key, oldest, MAX_WAITS, claim);
 }
 
-bool
-cache_is_roomy(size_t more)
+void
+cache_offer_spare(const CacheKey *key, Bytes blob)
 {
 	CacheStore *store = shared_store_if_enabled();
+	CacheEntry *fresh;
 
-	return store != NULL && pg_atomic_read_u64(&store->bytes) + more <= shared_budget() / 2;
+	if (store == NULL ||
+		(pg_atomic_read_u64(&store->spare_bytes) + blob.length > shared_budget() / 2 &&
+		 pg_prng_uint32(&pg_global_prng_state) % CROWDED_ADMISSION != 0) ||
+		(fresh = entry_create(store, key, blob)) == NULL)
+		return;
+	fresh->is_spare = true;
+	pg_atomic_add_fetch_u64(&store->spare_bytes, (int64) blob.length);
+	LWLockAcquire(&shared_control()->lock, LW_EXCLUSIVE);
+	if (entry_find(store, key) == NULL)
+		entry_add(store, fresh);
+	LWLockRelease(&shared_control()->lock);
+	entry_unreference(store, fresh);
 }
 
 CachePin *

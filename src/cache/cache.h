@@ -41,11 +41,11 @@ extern void cache_release(CachePin *pin);
 /* The entry, however old, or NULL.  Counts as neither a hit nor a miss. */
 extern CachePin *cache_peek(const CacheKey *key);
 
-/* Whether the cache would be at most half full with that many more bytes. */
-extern bool cache_is_roomy(size_t more);
-
 /* Stores a copy of a blob whose key can never mean anything else. */
 extern CachePin *cache_insert(const CacheKey *key, Bytes blob);
+
+/* Likewise, for a blob that is cheap to make again.  The cache may turn it down. */
+extern void cache_offer_spare(const CacheKey *key, Bytes blob);
 
 /*
  * The promise to fetch and store an entry, so that others wait rather than fetch it too.  It ends

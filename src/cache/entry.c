@@ -34,6 +34,8 @@ entry_unreference(CacheStore *store, CacheEntry *entry)
 		return;
 	pg_atomic_sub_fetch_u64(&store->bytes,
 							(int64) entry_size(entry->key_length, entry->blob_length));
+	if (entry->is_spare)
+		pg_atomic_sub_fetch_u64(&store->spare_bytes, (int64) entry->blob_length);
 	shared_free(entry->self);
 }
 

@@ -109,6 +109,7 @@ static void
 store_initialize(CacheStore *fresh)
 {
 	pg_atomic_init_u64(&fresh->bytes, 0);
+	pg_atomic_init_u64(&fresh->spare_bytes, 0);
 	pg_atomic_init_u64(&fresh->hits, 0);
 	pg_atomic_init_u64(&fresh->misses, 0);
 	pg_atomic_init_u64(&fresh->requests_saved, 0);

@@ -46,6 +46,7 @@ typedef struct ClaimSet
 typedef struct CacheStore
 {
 	pg_atomic_uint64 bytes; /* with the entries that are being filled, or removed but pinned */
+	pg_atomic_uint64 spare_bytes; /* of the blobs that came by cache_offer_spare() */
 	pg_atomic_uint64 hits;
 	pg_atomic_uint64 misses;
 	pg_atomic_uint64 requests_saved;
@@ -75,6 +76,7 @@ typedef struct CacheEntry
 	uint64 group;
 	size_t key_length;
 	size_t blob_length;
+	bool is_spare;
 	ReplyTimes times; /* zero unless it is a reply */
 } CacheEntry;
 

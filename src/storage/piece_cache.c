@@ -4,16 +4,8 @@
  */
 #include "postgres.h"
 
-#include "common/pg_prng.h"
-
 #include "options/settings.h"
 #include "storage/storage_internal.h"
-
-/*
- * Once the cache is half full, it takes one page in so many.  Pages in frequent use still get in,
- * while lookups all over a large table push out little metadata.
- */
-#define CROWDED_ADMISSION 16
 
 typedef struct FilePieces
 {
@@ -64,13 +56,12 @@ piece_recall(PieceCache *cache, PieceKind kind, int64 offset)
 static void
 piece_keep(PieceCache *cache, PieceKind kind, int64 offset, Bytes bytes)
 {
-	CacheKey key;
+	CacheKey key = piece_key((FilePieces *) cache, kind, offset);
 
-	if (kind == PIECE_PAGE && !cache_is_roomy(bytes.length) &&
-		pg_prng_uint32(&pg_global_prng_state) % CROWDED_ADMISSION != 0)
-		return;
-	key = piece_key((FilePieces *) cache, kind, offset);
-	cache_release(cache_insert(&key, bytes));
+	if (kind == PIECE_PAGE)
+		cache_offer_spare(&key, bytes);
+	else
+		cache_release(cache_insert(&key, bytes));
 	pfree(unconstify(uint8 *, key.bytes.data));
 }
 
