@@ -111,14 +111,6 @@ vector_value(const Vector *vector, int row)
 }
 
 void
-selection_fill(Selection *selection, int count)
-{
-	selection->count = count;
-	for (int row = 0; row < count; row++)
-		selection->rows[row] = (uint16) row;
-}
-
-void
 selection_keep_by_nullness(Selection *rows, const Vector *vector, bool keep_nulls)
 {
 	int kept = 0;

@@ -87,8 +87,6 @@ extern IceValue vector_slot_value(const Vector *vector, uint32 slot);
 extern void vector_set_slot(Vector *vector, uint32 slot, const IceValue *value);
 extern IceValue vector_value(const Vector *vector, int row);
 
-extern void selection_fill(Selection *selection, int count);
-
 /* Keeps the rows that are NULL, or else those that are not. */
 extern void selection_keep_by_nullness(Selection *rows, const Vector *vector, bool keep_nulls);
 

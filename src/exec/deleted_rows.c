@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 
 #include "exec/deleted_rows.h"
 
@@ -38,24 +39,33 @@ deleted_rows_mark(void *arg, int64 first, int64 count)
 		deleted->words[row / BITS_PER_WORD] |= UINT64CONST(1) << (row % BITS_PER_WORD);
 }
 
+/* The first deleted position from `from` on, or `end` if there is none before that. */
+static int64
+next_deleted(const DeletedRows *deleted, int64 from, int64 end)
+{
+	while (from < end && from / BITS_PER_WORD < deleted->word_count)
+	{
+		uint64 rest = deleted->words[from / BITS_PER_WORD] >> (from % BITS_PER_WORD);
+
+		if (rest != 0)
+			return Min(from + pg_rightmost_one_pos64(rest), end);
+		from += BITS_PER_WORD - from % BITS_PER_WORD;
+	}
+	return end;
+}
+
 void
 deleted_rows_select(const DeletedRows *deleted, RowSpan span, Selection *rows)
 {
-	int kept = 0;
+	uint16 *next = rows->rows;
 
-	if (span.first / BITS_PER_WORD >= deleted->word_count)
-	{
-		selection_fill(rows, span.count);
-		return;
-	}
 	for (int row = 0; row < span.count; row++)
 	{
-		uint64 position = span.first + row;
-		int64 word = (int64) (position / BITS_PER_WORD);
+		int stop =
+			(int) (next_deleted(deleted, span.first + row, span.first + span.count) - span.first);
 
-		rows->rows[kept] = (uint16) row;
-		kept += word >= deleted->word_count ||
-				(deleted->words[word] >> (position % BITS_PER_WORD) & 1) == 0;
+		for (; row < stop; row++)
+			*next++ = (uint16) row;
 	}
-	rows->count = kept;
+	rows->count = (int) (next - rows->rows);
 }

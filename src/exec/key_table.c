@@ -17,8 +17,8 @@
 #include "exec/key_table.h"
 
 #define INITIAL_SLOTS 16
-#define MAX_SLOTS (UINT64CONST(1) << 29)
-#define FILTER_BITS_PER_SLOT 8
+#define MAX_SLOTS (UINT64CONST(1) << 28)
+#define FILTER_BITS_PER_SLOT 16
 #define MAX_ARENA_BLOCK ((size_t) 256 * 1024)
 
 typedef struct KeySlot
@@ -278,6 +278,47 @@ key_table_add(KeyTable *table, const KeyColumn *columns, int count, uint32 rank)
 	pfree(scratch.data);
 }
 
+/* Flags the selected rows that the bitmap lets through.  No row has to wait for another. */
+static pg_attribute_always_inline void
+sift_integers(const KeyTable *table, const Vector *vector, bool is_wide, const Selection *rows,
+			  bool *pg_restrict flags)
+{
+	const KeyTable sieve = *table;
+	const Vector keys = *vector;
+	int count = rows->count;
+
+	for (int i = 0; i < count; i++)
+		flags[i] = filter_has(&sieve, integer_key(&keys, is_wide, rows->rows[i]).hash);
+}
+
+/* For rows without NULLs.  Few are deleted, so the others are moved in runs. */
+static void
+remove_integers(const KeyTable *table, const Vector *vector, uint32 threshold, Selection *rows)
+{
+	bool is_wide = ice_type_layout(vector->type) == LAYOUT_INT64;
+	bool flags[ICE_BATCH_ROWS + 1];
+	uint16 places[ICE_BATCH_ROWS + 1];
+	int removed = 0;
+
+	if (is_wide)
+		sift_integers(table, vector, true, rows, flags);
+	else
+		sift_integers(table, vector, false, rows, flags);
+	for (const bool *flag = memchr(flags, true, rows->count); flag != NULL;
+		 flag = memchr(flag + 1, true, flags + rows->count - flag - 1))
+	{
+		KeySlot key = integer_key(vector, is_wide, rows->rows[flag - flags]);
+
+		if (find_slot(table, &key, true)->rank > threshold)
+			places[removed++] = (uint16) (flag - flags);
+	}
+	places[removed] = (uint16) rows->count;
+	for (int i = 0; i < removed; i++)
+		memmove(&rows->rows[places[i] - i], &rows->rows[places[i] + 1],
+				sizeof(uint16) * (places[i + 1] - places[i] - 1));
+	rows->count -= removed;
+}
+
 static inline uint32
 rank_of(const KeyTable *table, KeySlot key, bool is_integer)
 {
@@ -293,6 +334,11 @@ key_table_remove_matches(KeyTable *table, const KeyColumn *columns, uint32 thres
 	StringInfoData scratch;
 	int kept = 0;
 
+	if (is_integer && columns->nulls == NULL)
+	{
+		remove_integers(table, columns->vector, threshold, rows);
+		return;
+	}
 	initStringInfo(&scratch);
 	for (int i = 0; i < rows->count; i++)
 	{

@@ -241,7 +241,8 @@ load_batch(PositionDeletes *deletes, const PositionFile *file, FileReader *reade
 		position = ((const int64 *) positions->values)[vector_slot(positions, row)];
 		ice_check(position >= 0, "position delete file \"%s\" has a negative position",
 				  file->base.file.path);
-		if (list == NULL || !bytes_equal(path, last_path))
+		if (list == NULL || ((path.data != last_path.data || path.length != last_path.length) &&
+							 !bytes_equal(path, last_path)))
 			list = list_for_path(deletes, file, path);
 		last_path = path;
 		list_append(deletes->store, list, position);

@@ -27,9 +27,10 @@ measure_narrow(Numbers *numbers, int count)
 	const int64 *values = numbers->narrow;
 	uint64 all = 0;
 
+	/* The highest bit that differs from the one below it is where the sign begins. */
 	for (int i = 0; i < count; i++)
-		all |= values[i] ^ (values[i] >> 63);
-	numbers->bits = bit_length(all);
+		all |= (uint64) values[i] ^ (uint64) values[i] << 1;
+	numbers->bits = bit_length(all >> 1);
 }
 
 /* Also narrows the values if they allow it. */
