@@ -6,7 +6,8 @@ from pathlib import Path
 
 from support.spark import Spark
 
-SUMS = "SELECT count(*), sum(a), sum(b), sum(c) FROM {table}"
+COLUMNS = ("id", "a", "b", "c")
+SUMS = f"SELECT count(*), {', '.join(f'sum({name})' for name in COLUMNS)} FROM {{table}}"
 
 
 def create(spark: Spark, name: str, version: int, ids: str) -> None:

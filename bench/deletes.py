@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +21,10 @@ LABELS = {
     "vectors": "deletion vectors",
     "equality": "equality deletes",
 }
+TARGETS = {"positions": 1.3, "vectors": 1.3, "equality": 2}
+
+# Equality deletes go by id, so they have to decode that column whether or not it is summed.
+SUMMED = {"With the key": ("id", "a", "b"), "Without it": ("a", "b", "c")}
 
 
 def spark_tables(engines: Engines, kind: str, size: int) -> dict[str, Row]:
@@ -36,20 +41,27 @@ def overhead(engines: Engines) -> None:
     answers = spark_tables(engines, "one_percent", rows)
     session = engines.session(ttl="1h")
 
-    def query(table: str, _: int) -> Run:
-        run = timed(lambda: session.query(delete_tables.SUMS.format(table=table)))
-        check_answer(table, run.rows[0], answers[table])
+    def query(columns: Sequence[str], table: str, _: int) -> Run:
+        sums = ", ".join(f"sum({name})" for name in columns)
+        run = timed(lambda: session.query(f"SELECT count(*), {sums} FROM {table}"))
+        count, *totals = answers[table]
+        expected = (totals[delete_tables.COLUMNS.index(name)] for name in columns)
+        check_answer(table, run.rows[0], (count, *expected))
         return run
 
-    timings = time_queries({LABELS[table]: partial(query, table) for table in LABELS}, engines.runs)
-    clean = timings[LABELS["clean"]]
-    lines = [
-        [label, report.cell(timing), report.ratio_cell(report.ratio(timing, clean))]
-        for label, timing in timings.items()
-    ]
+    lines = []
+    for label, columns in SUMMED.items():
+        queries = {table: partial(query, columns, table) for table in LABELS}
+        timings = time_queries(queries, 3 * engines.runs)
+        for table, timing in timings.items():
+            ratio = report.ratio(timing, timings["clean"])
+            most = TARGETS.get(table)
+            target = report.verdict(f"{most}", ratio <= most if ratio else None) if most else ""
+            cells = [report.cell(timing), report.ratio_cell(ratio), target]
+            lines.append([f"{label}: {LABELS[table]}", *cells])
+        report.note_errors("deletes", timings)
     title = f"A sum over three columns of {rows:,} rows, 1% of them deleted"
-    report.print_table(title, ["", "ms", "Ratio to no deletes"], lines)
-    report.note_errors("deletes", timings)
+    report.print_table(title, ["", "ms", "Ratio to no deletes", "Target"], lines)
 
 
 def equality_memory(engines: Engines) -> None:
