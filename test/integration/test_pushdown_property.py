@@ -292,7 +292,14 @@ def check_fast_paths(db, query, zone):
 
 
 def fast_paths(state):
-    names = ("pushdown", "simd", "page_skipping", "bloom_filters", "dictionary_pruning")
+    names = (
+        "pushdown",
+        "simd",
+        "page_skipping",
+        "bloom_filters",
+        "dictionary_pruning",
+        "read_ahead",
+    )
     return "; ".join(f"SET iceberg_fdw.enable_{name} = {state}" for name in names)
 
 
