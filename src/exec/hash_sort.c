@@ -220,13 +220,13 @@ static void
 start_merge(HashSort *sort)
 {
 	MemoryContext caller = MemoryContextSwitchTo(sort->context);
+	int run_count = list_length(sort->runs) + 1;
 	ListCell *cell;
 
 	write_run(sort);
 	pfree(sort->records.data);
-	sort->window_size =
-		(int) Min(Max((int64) work_mem * 512 / list_length(sort->runs), 1024), 16 * BLCKSZ);
-	sort->merge = binaryheap_allocate(list_length(sort->runs), compare_runs, NULL);
+	sort->window_size = (int) Min(Max((int64) work_mem * 512 / run_count, 1024), 16 * BLCKSZ);
+	sort->merge = binaryheap_allocate(run_count, compare_runs, NULL);
 	foreach (cell, sort->runs)
 	{
 		Run *run = lfirst(cell);
