@@ -6,6 +6,7 @@
 
 #include "access/parallel.h"
 #include "executor/executor.h"
+#include "jit/jit.h"
 #include "miscadmin.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
@@ -58,6 +59,21 @@ begin_iceberg_at(TableScan *scan, List *arguments)
 								 &scan->node->ss.ps, &scan->reading);
 }
 
+/*
+ * PostgreSQL compiles a plan's expressions if the whole plan is costly, but an aggregating scan's
+ * cost lies in our own loops.  The nodes above have not made their expressions yet.
+ */
+static void
+skip_needless_jit(const TableScan *scan)
+{
+	EState *state = scan->node->ss.ps.state;
+
+	if (!IsParallelWorker() &&
+		state->es_plannedstmt->planTree->total_cost - scan->plan->scan.plan.total_cost <
+			jit_above_cost)
+		state->es_jit_flags = PGJIT_NONE;
+}
+
 void
 table_scan_begin(ForeignScanState *node, int flags)
 {
@@ -73,7 +89,10 @@ table_scan_begin(ForeignScanState *node, int flags)
 	scan->context =
 		AllocSetContextCreate(CurrentMemoryContext, "iceberg_fdw scan", ALLOCSET_DEFAULT_SIZES);
 	if (table_scan_aggregates(scan))
+	{
 		scan->clauses = list_nth(plan->fdw_private, PLAN_CLAUSES);
+		skip_needless_jit(scan);
+	}
 	else
 	{
 		scan->clauses = plan->fdw_recheck_quals;

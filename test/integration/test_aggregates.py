@@ -182,6 +182,14 @@ def test_other_aggregates_are_left_to_postgresql(db):
     assert "Aggregates: " not in db.explain("SELECT count(*) FROM t")
 
 
+def test_the_scans_own_cost_triggers_no_jit(db):
+    query = "SELECT sum(price) / 2 FROM t"
+    db.execute(f"SET jit_above_cost = {db.scans(query, 'COSTS')[0]['Total Cost'] / 2}")
+    assert "JIT" not in db.explain(query, "ANALYZE")
+    db.execute("SET jit_above_cost = 0")
+    assert ("JIT" in db.explain(query, "ANALYZE")) == db.value("SELECT pg_jit_available()")
+
+
 def test_column_privileges_hold(db):
     reader = db.create_role("reader")
     db.execute("GRANT SELECT (i) ON t TO reader")
