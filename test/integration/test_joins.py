@@ -146,7 +146,7 @@ def test_a_rescan_without_parameters_is_stored_at_once(session):
 def test_a_join_looks_up_few_rows_by_a_key_that_prunes(session):
     query = "SELECT n, t.word FROM o JOIN {} t ON t.{} = o.k WHERE n = 5 ORDER BY 2"
     (scan,) = session.scans(query.format("t", "id"))
-    assert scan["Iceberg Filter"] == "($0 = t.id)"
+    assert scan["Iceberg Filter"] in ("($0 = t.id)", "(t.id = $0)")  # by version
     assert (scan["Files Read"], scan["Plan Rows"]) == (1, 1)
     assert session.query(query.format("t", "id")) == session.query(query.format("h", "id"))
     assert "Iceberg Filter" not in session.scans(query.format("t", "k"))[0]
