@@ -27,7 +27,6 @@ CREATE FOREIGN TABLE t (a int) SERVER o_files OPTIONS (table_name 'x');
 CREATE FOREIGN TABLE t (a int OPTIONS (fieldid '1')) SERVER o_files;
 
 -- What this version lacks is refused by name.
-ALTER SERVER o_rest OPTIONS (SET catalog 'Glue');
 ALTER SERVER o_rest OPTIONS (SET access_delegation 'remote-signing');
 ALTER SERVER o_files OPTIONS (SET warehouse 'gs://bucket/lake');
 DO $$

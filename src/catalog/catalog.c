@@ -10,7 +10,7 @@
 #include "catalog/catalog_internal.h"
 #include "format/codec.h"
 
-static const CatalogOps *const catalog_kinds[] = {
+static const CatalogOps *const catalog_kinds[CATALOG_KIND_COUNT] = {
 	[CATALOG_REST] = &rest_catalog_ops,
 	[CATALOG_FILESYSTEM] = &filesystem_catalog_ops,
 };
@@ -20,6 +20,9 @@ catalog_open(const ServerOptions *server, const MappingOptions *mapping)
 {
 	Catalog *catalog = palloc(sizeof(Catalog));
 
+	if (catalog_kinds[server->catalog] == NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("the kind of catalog of server \"%s\" is not supported", server->name));
 	*catalog = (Catalog){catalog_kinds[server->catalog], server, mapping};
 	return catalog;
 }
@@ -31,29 +34,11 @@ catalog_set_lookup(Catalog *catalog, MetadataLookup lookup, void *arg)
 	catalog->lookup_arg = arg;
 }
 
-static MemoryContext
-work_context_create(void)
+MemoryContext
+catalog_work_context(void)
 {
 	return AllocSetContextCreate(CurrentMemoryContext, "iceberg_fdw catalog",
 								 ALLOCSET_DEFAULT_SIZES);
-}
-
-List *
-catalog_list_tables(Catalog *catalog, const List *namespace_levels)
-{
-	MemoryContext work = work_context_create();
-	MemoryContext caller = MemoryContextSwitchTo(work);
-	List *found;
-	List *names = NIL;
-	ListCell *cell;
-
-	storage_check_access(catalog->server, NULL);
-	found = catalog->ops->list_tables(catalog, namespace_levels);
-	MemoryContextSwitchTo(caller);
-	foreach (cell, found)
-		names = lappend(names, pstrdup(lfirst(cell)));
-	MemoryContextDelete(work);
-	return names;
 }
 
 void
@@ -66,7 +51,7 @@ TablePointer *
 catalog_load_pointer(Catalog *catalog, const TableOptions *table, const TablePointer *known)
 {
 	TablePointer *pointer = palloc0(sizeof(TablePointer));
-	MemoryContext work = work_context_create();
+	MemoryContext work = catalog_work_context();
 	MemoryContext caller = MemoryContextSwitchTo(work);
 	TablePointer found;
 
@@ -122,6 +107,26 @@ catalog_table_label(const TableOptions *table)
 }
 
 void
+catalog_refuse_missing_namespace(const Catalog *catalog, const List *levels, const char *detail)
+{
+	ereport(ERROR, errcode(ERRCODE_FDW_SCHEMA_NOT_FOUND),
+			errmsg("namespace \"%s\" does not exist on server \"%s\"",
+				   string_for_message(namespace_format(levels)), catalog->server->name),
+			detail != NULL ? errdetail("%s", detail) : 0, errhint(NAMESPACE_HINT));
+}
+
+void
+catalog_refuse_other_table(const Catalog *catalog, const TableOptions *table,
+						   const char *other_kind)
+{
+	ereport(ERROR, errcode(ERRCODE_FDW_TABLE_NOT_FOUND),
+			errmsg("\"%s\" on server \"%s\" is not an Iceberg table", catalog_table_label(table),
+				   catalog->server->name),
+			errdetail("The catalog has it as: %s.", string_for_message(other_kind)),
+			errhint("iceberg_tables() lists the Iceberg tables."));
+}
+
+void
 catalog_check_name(const char *name, const char *forbidden_characters)
 {
 	if (name[0] == '\0' || strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
@@ -150,7 +155,7 @@ const char *
 metadata_find_uuid(Bytes file)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext work = work_context_create();
+	MemoryContext work = catalog_work_context();
 	const char *volatile uuid = NULL;
 
 	MemoryContextSwitchTo(work);

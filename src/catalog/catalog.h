@@ -5,6 +5,7 @@
 #ifndef ICE_CATALOG_H
 #define ICE_CATALOG_H
 
+#include "catalog/catalog_entry.h"
 #include "options/options.h"
 #include "storage/storage.h"
 
@@ -45,8 +46,31 @@ typedef const char *(*MetadataLookup)(const TablePointer *pointer, void *arg);
 /* Holds for the next catalog_load_pointer(). */
 extern void catalog_set_lookup(Catalog *catalog, MetadataLookup lookup, void *arg);
 
-/* The names (char *) of a namespace's tables.  An error if there is no such namespace. */
+/*
+ * Listings are whole, sorted bytewise and free of repeats, or else an error.  That is
+ * ERRCODE_FDW_SCHEMA_NOT_FOUND if, and only if, the catalog says that there is no such namespace.
+ */
+
+/* The last levels (char *) of the namespaces right below one, or of the top ones for NIL. */
+extern List *catalog_list_namespaces(Catalog *catalog, const List *parent_levels);
+
+/* All namespaces below one, at any depth, each a List of levels and ahead of its children. */
+extern List *catalog_walk_namespaces(Catalog *catalog, const List *parent_levels);
+
+/* A namespace's tables as CatalogEntry, with those that are not Iceberg's. */
+extern List *catalog_list_entries(Catalog *catalog, const List *namespace_levels);
+
+/* The names (char *) of only its Iceberg tables. */
 extern List *catalog_list_tables(Catalog *catalog, const List *namespace_levels);
+
+/* Runs one of the above.  False, and no error, if there is no such namespace. */
+typedef List *(*CatalogLister)(Catalog *catalog, const List *levels);
+
+extern bool catalog_try_list(Catalog *catalog, const List *levels, CatalogLister list,
+							 List **result);
+
+/* The NOTICE for an entry that has an `other_kind`. */
+extern void catalog_notice_skipped(const List *namespace_levels, const CatalogEntry *entry);
 
 /*
  * Raises an error unless the table's options, and its server's, may reach what they name.  It
@@ -56,7 +80,8 @@ extern void catalog_check_access(Catalog *catalog, const TableOptions *table);
 
 /*
  * Asks for the table's pointer, now.  `known` is an earlier answer that may make this cheaper,
- * or NULL.  A missing table is ERRCODE_FDW_TABLE_NOT_FOUND.  The result is palloc'd.
+ * or NULL.  A table that is missing, or not Iceberg's, is ERRCODE_FDW_TABLE_NOT_FOUND.  The result
+ * is palloc'd.
  */
 extern TablePointer *catalog_load_pointer(Catalog *catalog, const TableOptions *table,
 										  const TablePointer *known);

@@ -10,7 +10,14 @@
 /* Each runs in a memory context of its own, from which catalog.c copies the result. */
 typedef struct CatalogOps
 {
+	/*
+	 * Both give CatalogEntry, in any order and perhaps twice.  Whoever raises
+	 * ERRCODE_FDW_SCHEMA_NOT_FOUND must hold nothing but memory: it is caught without a
+	 * subtransaction.
+	 */
+	List *(*list_namespaces)(const Catalog *catalog, const List *parent_levels);
 	List *(*list_tables)(const Catalog *catalog, const List *namespace_levels);
+
 	TablePointer (*load_pointer)(const Catalog *catalog, const TableOptions *table,
 								 const TablePointer *known);
 
@@ -30,6 +37,30 @@ struct Catalog
 
 extern const CatalogOps rest_catalog_ops;
 extern const CatalogOps filesystem_catalog_ops;
+
+#define MAX_LISTING_REPLY ((size_t) 64 * 1024 * 1024)
+
+#define NAMESPACE_HINT "Case matters, and dots separate the levels of a namespace."
+
+/* A short-lived context below the current one. */
+extern MemoryContext catalog_work_context(void);
+
+/* All pages' entries, or an error.  `token` is NULL for the first page. */
+typedef CatalogPage (*PageFetch)(const Catalog *catalog, const List *levels, const char *token);
+
+extern List *catalog_list_pages(const Catalog *catalog, const List *namespace_levels,
+								PageFetch fetch);
+
+/* What follows "could not" in the errors of a listing. */
+extern const char *catalog_listing_subject(const Catalog *catalog, const List *namespace_levels);
+
+/* `detail` is a sentence, or NULL. */
+extern void catalog_refuse_missing_namespace(const Catalog *catalog, const List *levels,
+											 const char *detail) __attribute__((noreturn));
+
+/* For loading a table that is not Iceberg's; `other_kind` is as in CatalogEntry. */
+extern void catalog_refuse_other_table(const Catalog *catalog, const TableOptions *table,
+									   const char *other_kind) __attribute__((noreturn));
 
 /* `namespace.table`, for messages. */
 extern const char *catalog_table_label(const TableOptions *table);

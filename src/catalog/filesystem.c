@@ -7,7 +7,7 @@
 #include "common/hashfn.h"
 #include "miscadmin.h"
 
-#include "catalog/catalog_internal.h"
+#include "catalog/filesystem.h"
 #include "catalog/metadata_folder.h"
 #include "storage/path.h"
 
@@ -35,27 +35,6 @@ text_hash(const char *text)
 	return text != NULL ? hash_bytes_extended((const uint8 *) text, (int) strlen(text), 0) : 0;
 }
 
-/* The two folders that writers use for a namespace: `a/b` and `a.b.db`. */
-static List *
-namespace_folders(const ServerOptions *server, const List *levels)
-{
-	const char *nested = server->warehouse;
-	const char *dotted = "";
-	ListCell *cell;
-
-	if (server->warehouse == NULL)
-		ereport(ERROR, errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
-				errmsg("server \"%s\" has no warehouse to look for tables in", server->name),
-				errhint("Give the server a \"warehouse\", or the foreign table a \"location\"."));
-	foreach (cell, levels)
-	{
-		catalog_check_name(lfirst(cell), "/");
-		nested = path_join(nested, lfirst(cell));
-		dotted = psprintf("%s%s.", dotted, (char *) lfirst(cell));
-	}
-	return list_make2(pstrdup(nested), path_join(server->warehouse, psprintf("%sdb", dotted)));
-}
-
 /* The folders in which the table may be. */
 static List *
 table_folders(const ServerOptions *server, const TableOptions *table)
@@ -66,7 +45,7 @@ table_folders(const ServerOptions *server, const TableOptions *table)
 	if (table->location != NULL)
 		return list_make1(pstrdup(table->location));
 	catalog_check_name(table->table, "/");
-	folders = namespace_folders(server, table->namespace_levels);
+	folders = filesystem_namespace_folders(server, table->namespace_levels);
 	foreach (cell, folders)
 		lfirst(cell) = path_join(lfirst(cell), table->table);
 	return folders;
@@ -324,59 +303,8 @@ filesystem_load_pointer(const Catalog *catalog, const TableOptions *table,
 	}
 }
 
-static int
-name_compare(const ListCell *a, const ListCell *b)
-{
-	return strcmp(lfirst(a), lfirst(b));
-}
-
-/* Appends the names of those subfolders that are tables. */
-static List *
-names_add_tables(List *names, Storage *storage, const char *parent, Listing listing)
-{
-	ListCell *cell;
-
-	foreach (cell, listing.entries)
-	{
-		const StorageEntry *entry = lfirst(cell);
-		MetadataFolder folder = {storage, path_join(path_join(parent, entry->name), "metadata")};
-
-		if (entry->is_folder && bytes_are_text(bytes_of_string(entry->name)) &&
-			metadata_folder_has_files(&folder))
-			names = lappend(names, pstrdup(entry->name));
-	}
-	return names;
-}
-
-static List *
-filesystem_list_tables(const Catalog *catalog, const List *namespace_levels)
-{
-	Storage *storage = storage_create(catalog->server, catalog->mapping, NULL);
-	List *folders = namespace_folders(catalog->server, namespace_levels);
-	List *names = NIL;
-	List *distinct = NIL;
-	bool exists = false;
-	ListCell *cell;
-
-	foreach (cell, folders)
-	{
-		Listing listing = storage_list(storage, lfirst(cell), (ListingScope){0});
-
-		exists = exists || listing.exists;
-		names = names_add_tables(names, storage, lfirst(cell), listing);
-	}
-	if (!exists)
-		ereport(
-			ERROR, errcode(ERRCODE_FDW_SCHEMA_NOT_FOUND),
-			errmsg("namespace \"%s\" does not exist on server \"%s\"",
-				   string_for_message(namespace_format(namespace_levels)), catalog->server->name),
-			errdetail("Neither \"%s\" nor \"%s\" exists.", string_for_message(linitial(folders)),
-					  string_for_message(llast(folders))));
-	list_sort(names, name_compare);
-	foreach (cell, names)
-		if (distinct == NIL || strcmp(llast(distinct), lfirst(cell)) != 0)
-			distinct = lappend(distinct, lfirst(cell));
-	return distinct;
-}
-
-const CatalogOps filesystem_catalog_ops = {filesystem_list_tables, filesystem_load_pointer, NULL};
+const CatalogOps filesystem_catalog_ops = {
+	.list_namespaces = filesystem_list_namespaces,
+	.list_tables = filesystem_list_tables,
+	.load_pointer = filesystem_load_pointer,
+};

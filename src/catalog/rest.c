@@ -1,6 +1,6 @@
 /*
  * rest.c
- *		Tables in an Iceberg REST catalog: loading, listing, and renewing their credentials.
+ *		Tables in an Iceberg REST catalog: loading them, and renewing their credentials.
  */
 #include "postgres.h"
 
@@ -11,11 +11,6 @@
 #include "storage/url.h"
 
 #define MAX_TABLE_REPLY (MaxAllocSize + 1)
-#define MAX_LISTING_REPLY ((size_t) 64 * 1024 * 1024)
-
-/* These stop a catalog that never ends its listing. */
-#define MAX_LISTING_PAGES 20000
-#define MAX_LISTED_TABLES 1000000
 
 /* The members of a reply about a table, as JSON text. */
 typedef struct TableReply
@@ -282,58 +277,9 @@ rest_load_pointer(const Catalog *catalog, const TableOptions *table, const Table
 	return pointer;
 }
 
-static JsonNode *
-listing_fetch_page(const Catalog *catalog, const List *namespace_levels, const char *token)
-{
-	RestCall call = {
-		psprintf("list namespace \"%s\" of server \"%s\"",
-				 string_for_message(namespace_format(namespace_levels)), catalog->server->name),
-		MAX_LISTING_REPLY, NIL, namespace_levels,
-		token != NULL ? psprintf("/tables?pageToken=%s", url_encode(token, "")) : "/tables"};
-	HttpRequest *request = rest_call(catalog, &call);
-	int status = http_wait(request)->status;
-
-	if (status == HTTP_NOT_FOUND)
-		rest_refuse(request, ERRCODE_FDW_SCHEMA_NOT_FOUND,
-					"Case matters, and dots separate the levels of a namespace.");
-	if (status != HTTP_OK)
-		rest_refuse(request, 0, NULL);
-	return rest_parse_reply(request);
-}
-
-static List *
-rest_list_tables(const Catalog *catalog, const List *namespace_levels)
-{
-	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext scratch =
-		AllocSetContextCreate(caller, "iceberg_fdw listing", ALLOCSET_DEFAULT_SIZES);
-	List *names = NIL;
-	const char *token = NULL;
-
-	for (int pages = 0; pages < MAX_LISTING_PAGES && list_length(names) < MAX_LISTED_TABLES;
-		 pages++)
-	{
-		JsonNode *page;
-		JsonNode *identifiers;
-		const char *next;
-
-		MemoryContextReset(scratch);
-		MemoryContextSwitchTo(scratch);
-		page = listing_fetch_page(catalog, namespace_levels, token);
-		MemoryContextSwitchTo(caller);
-		identifiers = json_node_get(page, "identifiers");
-		for (int i = 0; i < json_node_length(identifiers, "identifiers"); i++)
-			names = lappend(names, pstrdup(json_get_string(json_node_at(identifiers, i), "name")));
-		next = rest_property(page, "next-page-token");
-		if (next == NULL || next[0] == '\0')
-			return names;
-		if (token != NULL && strcmp(next, token) == 0)
-			break;
-		token = next;
-	}
-	ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
-			errmsg("the listing of namespace \"%s\" of server \"%s\" does not come to an end",
-				   string_for_message(namespace_format(namespace_levels)), catalog->server->name));
-}
-
-const CatalogOps rest_catalog_ops = {rest_list_tables, rest_load_pointer, rest_grant_access};
+const CatalogOps rest_catalog_ops = {
+	.list_namespaces = rest_list_namespaces,
+	.list_tables = rest_list_tables,
+	.load_pointer = rest_load_pointer,
+	.grant_access = rest_grant_access,
+};

@@ -51,6 +51,8 @@ typedef struct RestCall
 	/* As in HttpRequest. */
 	bool (*has_enough)(Bytes beginning, const void *arg);
 	const void *has_enough_arg;
+
+	const List *parent_levels; /* if any, they join the query as `parent` */
 } RestCall;
 
 /* rest_session.c.  A session must be looked up anew after anything else may have used it. */
@@ -59,6 +61,10 @@ extern HttpRequest *rest_call(const Catalog *catalog, const RestCall *call);
 extern void rest_refuse(HttpRequest *request, int sqlstate, const char *hint)
 	__attribute__((noreturn));
 extern JsonNode *rest_parse_reply(HttpRequest *request);
+
+/* rest_listing.c */
+extern List *rest_list_namespaces(const Catalog *catalog, const List *parent_levels);
+extern List *rest_list_tables(const Catalog *catalog, const List *namespace_levels);
 
 /* rest_auth.c */
 extern HttpRequest *rest_request_create(const Catalog *catalog, const char *url,

@@ -274,21 +274,30 @@ config_fetch(const Catalog *catalog, RestSession *session)
 	http_release(request);
 }
 
+static void
+url_append_levels(StringInfo url, const RestSession *session, const char *lead, const List *levels)
+{
+	ListCell *cell;
+
+	foreach (cell, levels)
+	{
+		catalog_check_name(lfirst(cell), "\x1F");
+		appendStringInfo(url, "%s%s", foreach_current_index(cell) > 0 ? session->separator : lead,
+						 url_encode(lfirst(cell), ""));
+	}
+}
+
 static char *
 call_url(const RestSession *session, const RestCall *call)
 {
 	StringInfoData url;
-	ListCell *cell;
 
 	initStringInfo(&url);
-	appendStringInfo(&url, "%s/namespaces/", session->base_url);
-	foreach (cell, call->namespace_levels)
-	{
-		catalog_check_name(lfirst(cell), "\x1F");
-		appendStringInfo(&url, "%s%s", foreach_current_index(cell) > 0 ? session->separator : "",
-						 url_encode(lfirst(cell), ""));
-	}
+	appendStringInfo(&url, "%s/namespaces", session->base_url);
+	url_append_levels(&url, session, "/", call->namespace_levels);
 	appendStringInfoString(&url, call->rest);
+	url_append_levels(&url, session, strchr(call->rest, '?') != NULL ? "&parent=" : "?parent=",
+					  call->parent_levels);
 	return url.data;
 }
 

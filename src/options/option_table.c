@@ -121,8 +121,7 @@ static const OptionSpec option_specs[] = {
 	{"use_ambient_credentials"},
 };
 
-static const char *const catalogs[] = {"rest", "filesystem", NULL};
-static const char *const unsupported_catalogs[] = {"glue", "hive", "jdbc", NULL};
+static const char *const catalogs[] = {"rest", "filesystem", "glue", "hive", "jdbc", NULL};
 static const char *const delegations[] = {"vended-credentials", "none", NULL};
 static const char *const unsupported_delegations[] = {"remote-signing", NULL};
 static const char *const name_cases[] = {"lower", "preserve", NULL};
@@ -282,7 +281,7 @@ option_store(DefElem *option, OptionKind kind, void *member)
 			*(List **) member = namespace_parse(string_to_utf8(option_name(option)));
 			break;
 		case OPTION_CATALOG:
-			*(CatalogKind *) member = option_choice(option, catalogs, unsupported_catalogs);
+			*(CatalogKind *) member = option_choice(option, catalogs, NULL);
 			break;
 		case OPTION_DELEGATION:
 			*(bool *) member = option_choice(option, delegations, unsupported_delegations) == 0;

@@ -80,7 +80,7 @@ server_options_parse(const List *options)
 	server->has_s3_path_style = option_find(options, "s3_path_style") != NULL;
 	if (server->catalog == CATALOG_FILESYSTEM)
 		filesystem_server_parse(options, server);
-	else if (server->uri == NULL)
+	else if (server->catalog == CATALOG_REST && server->uri == NULL)
 		ereport(ERROR, errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
 				errmsg("a REST catalog needs option \"uri\""),
 				errhint("Give the catalog's URL, or catalog 'filesystem' for tables in folders."));

@@ -16,7 +16,11 @@
 typedef enum CatalogKind
 {
 	CATALOG_REST,
-	CATALOG_FILESYSTEM
+	CATALOG_FILESYSTEM,
+	CATALOG_GLUE,
+	CATALOG_HIVE,
+	CATALOG_JDBC,
+	CATALOG_KIND_COUNT
 } CatalogKind;
 
 typedef enum MetadataView
