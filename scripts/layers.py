@@ -11,6 +11,7 @@ LAYERS = [
     "workers",
     "ddl",
     "exec",
+    "commit",
     "resolve",
     "evidence",
     "catalog",

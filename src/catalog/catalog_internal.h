@@ -5,7 +5,7 @@
 #ifndef ICE_CATALOG_INTERNAL_H
 #define ICE_CATALOG_INTERNAL_H
 
-#include "catalog/catalog.h"
+#include "catalog/commit.h"
 
 /* Each runs in a memory context of its own, from which catalog.c copies the result. */
 typedef struct CatalogOps
@@ -24,6 +24,19 @@ typedef struct CatalogOps
 	/* Passes on what the catalog has vended.  Runs in the storage's context; may be NULL. */
 	void (*grant_access)(const Catalog *catalog, const TableOptions *table,
 						 const TablePointer *pointer, Storage *storage);
+
+	/*
+	 * For catalogs that keep only a pointer.  Moves it atomically, under the rules of commit.h.  A
+	 * table that has gone is a conflict.  A snapshot of PostgreSQL's is active, taken just now.
+	 */
+	CommitOutcome (*swap_pointer)(const Catalog *catalog, const TableOptions *table,
+								  const PointerSwap *swap);
+
+	/*
+	 * For the same catalogs.  Creates the namespace unless it exists, and returns the folder in
+	 * which its new tables go, or NULL for `<warehouse>/<namespace>.db`.
+	 */
+	const char *(*create_namespace)(const Catalog *catalog, const List *namespace_levels);
 } CatalogOps;
 
 struct Catalog

@@ -27,6 +27,7 @@ typedef struct ManifestEntry
 	int64 file_size;
 	int64 snapshot_id; /* ICE_NO_SNAPSHOT: inherited */
 	int64 sequence_number;
+	int64 file_sequence_number; /* or -1 */
 	int64 first_row_id; /* if inherited, counted from the manifest's */
 	uint32 path;
 	uint32 details;
@@ -35,6 +36,7 @@ typedef struct ManifestEntry
 	uint8 content;
 	uint8 format;
 	bool inherits_sequence_number;
+	bool inherits_file_sequence_number;
 	bool inherits_first_row_id;
 	bool has_partition;
 } ManifestEntry;

@@ -80,6 +80,7 @@ enum EntryField
 	STATUS,
 	SNAPSHOT_ID,
 	SEQUENCE_NUMBER,
+	FILE_SEQUENCE_NUMBER,
 	DATA_FILE
 };
 
@@ -87,6 +88,7 @@ static const IceField entry_fields[] = {
 	[STATUS] = SCALAR_FIELD(0, "status", ICE_LONG),
 	[SNAPSHOT_ID] = SCALAR_FIELD(1, "snapshot_id", ICE_LONG),
 	[SEQUENCE_NUMBER] = SCALAR_FIELD(3, "sequence_number", ICE_LONG),
+	[FILE_SEQUENCE_NUMBER] = SCALAR_FIELD(4, "file_sequence_number", ICE_LONG),
 	[DATA_FILE] = NESTED_FIELD(2, "data_file", ICE_STRUCT, file_fields),
 };
 
@@ -351,6 +353,8 @@ decode_entry(ManifestDecoder *decoder, const Vector **columns, int row)
 		if (status == STATUS_EXISTING && decoder->has_sequence_numbers)
 			header(decoder)->lacks_sequence_numbers = true;
 	}
+	entry.file_sequence_number = record_count(columns[FILE_SEQUENCE_NUMBER], row);
+	entry.inherits_file_sequence_number = entry.file_sequence_number < 0 && status == STATUS_ADDED;
 	decode_file(decoder, columns[DATA_FILE]->children, row, &entry);
 	appendBinaryStringInfo(&decoder->entries, (const char *) &entry, sizeof(entry));
 }

@@ -57,6 +57,8 @@ struct TableMetadata
 	FlatRef snapshot_log;  /* SnapshotLogEntries */
 	FlatRef metadata_log;  /* MetadataLogEntries */
 	FlatRef refs;		   /* SnapshotRefs */
+	FlatRef schema_text;   /* the current schema's JSON */
+	FlatRef definition;	   /* a JSON object of the other members that definition.c reads */
 
 	int64 statistics_snapshot_id;
 	FlatRef distinct_counts; /* DistinctCounts, of that snapshot */
@@ -69,6 +71,10 @@ extern void snapshots_decode(StringInfo blob, Bytes array);
 
 /* Adds the distinct counts of a JSON array of statistics files, after the snapshots. */
 extern void statistics_decode(StringInfo blob, Bytes files);
+
+/* Of a partition or sort field; ICE_NO_FIELD_ID for a transform of several, of which we know none.
+ */
+extern int32 transform_source_id(const JsonNode *node);
 
 /* Raises the error for a table that is encrypted. */
 #define refuse_encrypted_table() ice_unsupported("encrypted Iceberg tables are not supported")

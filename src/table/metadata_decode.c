@@ -10,13 +10,13 @@
 #include "utils/memutils.h"
 
 #include "format/codec.h"
+#include "table/definition.h"
 #include "table/mapping_repair.h"
 #include "table/metadata_blob.h"
 #include "table/slices.h"
 #include "table/transform.h"
 
 #define MAX_FORMAT_VERSION 3
-#define MAIN_BRANCH "main"
 
 enum TableMember
 {
@@ -38,6 +38,10 @@ enum TableMember
 	METADATA_LOG,
 	REFS,
 	STATISTICS,
+	SORT_ORDERS,
+	DEFAULT_SORT_ORDER_ID,
+	LAST_SEQUENCE_NUMBER,
+	NEXT_ROW_ID,
 	TABLE_MEMBER_COUNT
 };
 
@@ -67,6 +71,10 @@ static const Member table_members[TABLE_MEMBER_COUNT] = {
 	[METADATA_LOG] = MEMBER("metadata-log"),
 	[REFS] = MEMBER("refs"),
 	[STATISTICS] = MEMBER("statistics"),
+	[SORT_ORDERS] = MEMBER("sort-orders"),
+	[DEFAULT_SORT_ORDER_ID] = MEMBER("default-sort-order-id"),
+	[LAST_SEQUENCE_NUMBER] = MEMBER("last-sequence-number"),
+	[NEXT_ROW_ID] = MEMBER("next-row-id"),
 };
 
 /* Valid until the blob grows. */
@@ -225,19 +233,6 @@ bind_partition_field(const TableMetadata *metadata, PartitionField *field)
 		field->transform = TRANSFORM_UNKNOWN;
 }
 
-/* ICE_NO_FIELD_ID for a transform of several fields, of which we know none. */
-static int32
-partition_source_id(const JsonNode *node)
-{
-	const JsonNode *sources = json_node_get(node, "source-ids");
-
-	if (sources == NULL)
-		return json_get_int32(node, "source-id");
-	if (json_node_length(sources, "source-ids") != 1)
-		return ICE_NO_FIELD_ID;
-	return json_node_int32(json_node_at(sources, 0), "source-ids");
-}
-
 static void
 decode_spec_fields(MetadataDecoder *decoder, const JsonNode *fields, int32 spec_id, int spec)
 {
@@ -258,7 +253,7 @@ decode_spec_fields(MetadataDecoder *decoder, const JsonNode *fields, int32 spec_
 		for (int before = 1; before <= i; before++)
 			ice_check(FLAT_AT(blob, FlatPartitionField, position)[-before].field.id != field->id,
 					  "partition spec %d has two fields with the id %d", spec_id, field->id);
-		field->source_id = partition_source_id(node);
+		field->source_id = transform_source_id(node);
 		field->transform = transform_parse(json_get_string(node, "transform"), &field->argument);
 		bind_partition_field(header(decoder), field);
 		flat_add_string(blob, position + (int) offsetof(FlatPartitionField, name),
@@ -400,6 +395,37 @@ repair_name_mapping(const TableMetadata *metadata)
 		name_mapping_repair(mapping, &schemas[0].root);
 }
 
+/* Keeps as text what only writers need. */
+static void
+store_definition(MetadataDecoder *decoder)
+{
+	static const int kept[] = {
+		SPECS,		DEFAULT_SPEC_ID, SORT_ORDERS, DEFAULT_SORT_ORDER_ID, LAST_SEQUENCE_NUMBER,
+		NEXT_ROW_ID};
+	JsonSlicer schemas;
+	StringInfoData text;
+
+	if (header(decoder)->format_version < 2)
+		return;
+	schemas = member_slicer(&decoder->members[SCHEMAS], JSON_KIND_ARRAY);
+	for (int i = 0; json_slicer_next(&schemas); i++)
+	{
+		if (i == header(decoder)->current_schema)
+			flat_add_bytes(decoder->blob, METADATA_REF(schema_text), schemas.value);
+	}
+	initStringInfo(&text);
+	for (int i = 0; i < lengthof(kept); i++)
+	{
+		const Member *member = &decoder->members[kept[i]];
+		Bytes value = member_exists(member) ? member->text : bytes_of_string("null");
+
+		appendStringInfo(&text, "%c\"%s\":", i == 0 ? '{' : ',', (const char *) member->name.data);
+		appendBinaryStringInfo(&text, (const char *) value.data, (int) value.length);
+	}
+	appendStringInfoChar(&text, '}');
+	flat_add_bytes(decoder->blob, METADATA_REF(definition), bytes_make(text.data, text.len));
+}
+
 Bytes
 table_metadata_decode(Bytes file, const char *path)
 {
@@ -427,6 +453,7 @@ table_metadata_decode(Bytes file, const char *path)
 	repair_name_mapping(header(&decoder));
 	decode_specs(&decoder);
 	decode_history(&decoder);
+	store_definition(&decoder);
 	statistics_decode(&blob, decoder.members[STATISTICS].text);
 
 	MemoryContextSwitchTo(outer);
