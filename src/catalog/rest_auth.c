@@ -9,7 +9,6 @@
 #include "utils/memutils.h"
 
 #include "catalog/rest.h"
-#include "storage/path.h"
 #include "storage/url.h"
 
 /* A token is renewed when this share of its life is left, but no more than this long before. */
@@ -21,11 +20,10 @@ HttpRequest *
 rest_request_create(const Catalog *catalog, const char *url, const char *subject)
 {
 	HttpRequest *request = http_create(HTTP_PEER_CATALOG);
-	const char *ca_file = catalog->server->ca_file;
 
 	request->url = url;
 	request->subject = subject;
-	request->ca_file = ca_file != NULL ? path_normalize(ca_file) : NULL;
+	http_route(request, catalog->server);
 	request->max_body = MAX_SMALL_REPLY;
 	request->headers = list_make1(http_header("Accept", "application/json"));
 	if (catalog->mapping->client_secret != NULL)
@@ -97,7 +95,7 @@ token_fetch(const Catalog *catalog, RestSession *session)
 	JsonNode *grant;
 	const char *token;
 
-	request->form = token_form(catalog);
+	http_set_post(request, HTTP_FORM_TYPE, token_form(catalog));
 	reply = http_wait(request);
 	grant = json_tree_try_parse(reply->body);
 	token = rest_property(grant, "access_token");

@@ -64,6 +64,7 @@ static const OptionSpec option_specs[] = {
 	{"oauth2_server_uri", SERVER(OPTION_URL, oauth2_server_uri), true},
 	{"oauth2_scope", SERVER(OPTION_TEXT, oauth2_scope), true},
 	{"ca_file", SERVER(OPTION_LOCAL_PATH, ca_file), true},
+	{"http_proxy", SERVER(OPTION_URL, http_proxy), true},
 	{"access_delegation", SERVER(OPTION_DELEGATION, vended_credentials), true},
 	{"s3_endpoint", SERVER(OPTION_URL, s3_endpoint), true},
 	{"s3_region", SERVER(OPTION_REGION, s3_region), true},

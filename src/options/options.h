@@ -80,6 +80,7 @@ typedef struct ServerOptions
 	const char *oauth2_server_uri;
 	const char *oauth2_scope;
 	const char *ca_file;
+	const char *http_proxy;
 	bool vended_credentials;
 	const char *s3_endpoint;
 	const char *s3_region;

@@ -17,13 +17,14 @@
 
 #include "options/settings.h"
 #include "storage/http_internal.h"
+#include "storage/path.h"
 #include "storage/storage.h"
 
 #define FIRST_BACKOFF_MS 100.0
 #define MAX_BACKOFF_MS 10000.0
 
-/* A service that asks for more patience than this counts as down. */
-#define MAX_RETRY_AFTER_MS 60000.0
+/* How long a service may put us off when there is no request_timeout. */
+#define DEFAULT_PATIENCE_MS 60000.0
 
 /* A pause after which a peer may rightly have given up on us. */
 #define UNATTENDED_MS 1000.0
@@ -64,7 +65,11 @@ transfer_set_state(Transfer *transfer, TransferState state)
 static void
 transfer_abandon(void *arg)
 {
-	transfer_set_state(arg, TRANSFER_IDLE);
+	Transfer *transfer = arg;
+
+	if (transfer->state == TRANSFER_RUNNING && transfer_was_sent(transfer))
+		transfer->is_in_doubt = true;
+	transfer_set_state(transfer, TRANSFER_IDLE);
 }
 
 HttpRequest *
@@ -85,12 +90,36 @@ http_create(HttpPeer peer)
 }
 
 void
+http_route(HttpRequest *request, const ServerOptions *server)
+{
+	if (server->ca_file != NULL)
+		request->ca_file = MemoryContextStrdup(request->context, path_normalize(server->ca_file));
+	request->proxy = server->http_proxy;
+}
+
+void
+http_set_post(HttpRequest *request, const char *content_type, const char *body)
+{
+	request->method = HTTP_POST;
+	request->content_type = content_type;
+	request->body = bytes_of_string(body);
+}
+
+const char *
+http_method_name(HttpMethod method)
+{
+	static const char *const names[] = {"GET", "HEAD", "POST", "PUT", "DELETE"};
+
+	return names[method];
+}
+
+void
 http_start(HttpRequest *request)
 {
 	Transfer *transfer = (Transfer *) request;
 
-	transfer->retries = 0;
-	transfer->not_before = 0;
+	transfer->retries = transfer->failures = 0;
+	transfer->not_before = transfer->throttled_since = 0;
 	transfer_set_state(transfer, TRANSFER_QUEUED);
 }
 
@@ -135,35 +164,71 @@ transfer_failed_for_now(const Transfer *transfer)
 	return status == 408 || status == 429 || status == 500 || (status >= 502 && status <= 504);
 }
 
-static double
-transfer_backoff(const Transfer *transfer)
+static bool
+transfer_is_throttled(const Transfer *transfer)
 {
-	double most = Min(ldexp(FIRST_BACKOFF_MS, transfer->retries), MAX_BACKOFF_MS);
+	const HttpRequest *request = &transfer->request;
+	const HttpReply *reply = &transfer->reply;
 
-	return transfer->retry_after_ms + most * (1 + pg_prng_double(&pg_global_prng_state)) / 2;
+	if (transfer->failure != FAILURE_NONE || reply->status < HTTP_BAD_REQUEST)
+		return false;
+	return reply->status == HTTP_TOO_MANY_REQUESTS ||
+		   (reply->status == HTTP_SERVICE_UNAVAILABLE &&
+			http_reply_header(request, "retry-after") != NULL) ||
+		   (request->is_throttled != NULL && request->is_throttled(reply));
+}
+
+/*
+ * When to try again, or 0 for never.  Throttling is borne for request_timeout, however many
+ * attempts that takes; other failures for max_retries attempts.
+ */
+static double
+transfer_next_attempt(Transfer *transfer, bool is_throttled)
+{
+	double now = http_clock();
+	double patience =
+		ice_settings.request_timeout > 0 ? ice_settings.request_timeout : DEFAULT_PATIENCE_MS;
+	double most = Min(ldexp(FIRST_BACKOFF_MS, transfer->retries), MAX_BACKOFF_MS);
+	double earliest = now + transfer->retry_after_ms;
+	double wanted = earliest + most * (1 + pg_prng_double(&pg_global_prng_state)) / 2;
+	double deadline;
+
+	if (transfer->retry_after_ms > patience || ice_settings.max_retries == 0)
+		return 0;
+	if (!is_throttled)
+		return transfer->failures++ < ice_settings.max_retries ? wanted : 0;
+	if (transfer->throttled_since == 0)
+		transfer->throttled_since = now;
+	deadline = transfer->throttled_since + patience;
+	return earliest <= deadline ? Min(wanted, deadline) : 0;
 }
 
 /* Ends an attempt, and queues the next if there is to be one. */
 static void
 transfer_settle(Transfer *transfer, CURLcode result)
 {
+	bool is_throttled;
 	bool may_pass;
 
 	transfer_conclude(transfer, result);
-	may_pass = transfer_failed_for_now(transfer) && transfer->retry_after_ms <= MAX_RETRY_AFTER_MS;
+	is_throttled = transfer_is_throttled(transfer);
+	may_pass = is_throttled || transfer_failed_for_now(transfer);
+	if (transfer->failure != FAILURE_NONE ? transfer_was_sent(transfer)
+										  : transfer->reply.status >= 500 && !is_throttled)
+		transfer->is_in_doubt = true;
+	if (transfer->is_in_doubt && transfer->request.must_not_repeat)
+		transfer_set_state(transfer, TRANSFER_DONE);
 
 	/* After a pause, a lost connection or an outdated signature is our doing: it costs no retry. */
-	if (transfer->was_unattended && transfer->retry_after_ms == 0 &&
-		(may_pass || transfer->reply.status == HTTP_FORBIDDEN))
+	else if (transfer->was_unattended && transfer->retry_after_ms == 0 &&
+			 (may_pass || transfer->reply.status == HTTP_FORBIDDEN))
 		transfer_set_state(transfer, TRANSFER_QUEUED);
-	else if (may_pass && transfer->retries < ice_settings.max_retries)
-	{
-		transfer->not_before = http_clock() + transfer_backoff(transfer);
-		transfer->retries++;
-		transfer_set_state(transfer, TRANSFER_QUEUED);
-	}
 	else
-		transfer_set_state(transfer, TRANSFER_DONE);
+	{
+		transfer->not_before = may_pass ? transfer_next_attempt(transfer, is_throttled) : 0;
+		transfer->retries += transfer->not_before > 0;
+		transfer_set_state(transfer, transfer->not_before > 0 ? TRANSFER_QUEUED : TRANSFER_DONE);
+	}
 }
 
 /* Each task has slots of its own, and always one, so that no other's stalled requests stop it. */
@@ -265,6 +330,7 @@ expire_stalled(void)
 	{
 		Transfer *transfer = dlist_container(Transfer, node, iter.cur);
 
+		transfer_note_sending(transfer);
 		if (transfer->stalled_ms >= ice_settings.request_timeout)
 			transfer_settle(transfer, CURLE_OPERATION_TIMEDOUT);
 	}
@@ -345,7 +411,7 @@ run_until_done(Transfer *transfer)
 }
 
 const HttpReply *
-http_wait(HttpRequest *request)
+http_try_wait(HttpRequest *request)
 {
 	Transfer *transfer = (Transfer *) request;
 
@@ -365,7 +431,23 @@ http_wait(HttpRequest *request)
 		}
 		PG_END_TRY();
 	}
-	if (transfer->failure != FAILURE_NONE)
-		transfer_report_failure(transfer);
-	return &transfer->reply;
+	return transfer->failure == FAILURE_NONE ? &transfer->reply : NULL;
+}
+
+const HttpReply *
+http_wait(HttpRequest *request)
+{
+	const HttpReply *reply = http_try_wait(request);
+
+	if (reply == NULL)
+		transfer_report_failure((Transfer *) request);
+	return reply;
+}
+
+bool
+http_is_in_doubt(const HttpRequest *request)
+{
+	const Transfer *transfer = (const Transfer *) request;
+
+	return transfer->is_in_doubt || transfer->state == TRANSFER_RUNNING;
 }

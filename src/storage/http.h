@@ -11,6 +11,7 @@
 #include "nodes/pg_list.h"
 
 #include "base/byte_source.h"
+#include "options/options.h"
 
 #define HTTP_OK 200
 #define HTTP_PARTIAL_CONTENT 206
@@ -19,8 +20,14 @@
 #define HTTP_UNAUTHORIZED 401
 #define HTTP_FORBIDDEN 403
 #define HTTP_NOT_FOUND 404
+#define HTTP_CONFLICT 409
+#define HTTP_PRECONDITION_FAILED 412
 #define HTTP_RANGE_NOT_SATISFIABLE 416
 #define HTTP_AUTHENTICATION_TIMEOUT 419
+#define HTTP_TOO_MANY_REQUESTS 429
+#define HTTP_SERVICE_UNAVAILABLE 503
+
+#define HTTP_FORM_TYPE "application/x-www-form-urlencoded"
 
 /* As a range's offset: the range is the file's end. */
 #define HTTP_RANGE_SUFFIX (-1)
@@ -31,15 +38,23 @@ typedef enum HttpPeer
 	HTTP_PEER_STORAGE
 } HttpPeer;
 
+typedef enum HttpMethod
+{
+	HTTP_GET,
+	HTTP_HEAD,
+	HTTP_POST,
+	HTTP_PUT,
+	HTTP_DELETE
+} HttpMethod;
+
 typedef struct HttpReply
 {
 	int status;
 	Bytes body;		   /* has a NUL behind it; of a refusal, only the beginning */
 	bool is_cut_short; /* on purpose: the rest of the body was not needed */
 	int64 file_size;   /* of the whole file that a range was asked of */
-	char etag[256];	   /* these three are empty if the reply lacks them */
+	char etag[256];	   /* these two are empty if the reply lacks them */
 	char last_modified[48];
-	char bucket_region[48];
 	char *redirect; /* an absolute URL, or NULL */
 } HttpReply;
 
@@ -50,14 +65,19 @@ struct HttpRequest
 {
 	MemoryContext context; /* deleted with the request */
 	HttpPeer peer;
+	HttpMethod method;
 	const char *url;
-	const char *form;	 /* if set, this is a POST, which must be safe to repeat */
-	const char *ca_file; /* or NULL */
-	const char *subject; /* for messages, such as `read file "s3://b/k"` */
+	Bytes body;				  /* of a POST or PUT; it is not copied */
+	const char *content_type; /* or NULL */
+	bool must_not_repeat;	  /* is tried again only after an attempt that surely had no effect */
+	const char *ca_file;	  /* or NULL */
+	const char *proxy;		  /* a URL; "" for none; NULL for what the environment says */
+	const char *subject;	  /* for messages, such as `read file "s3://b/k"` */
 	size_t max_body;
-	ByteRange range; /* none if its length is 0 */
-	List *headers;	 /* lines made by http_header() */
-	List *secrets;	 /* strings to keep out of messages */
+	ByteRange range;		 /* none if its length is 0 */
+	bool range_may_pass_end; /* the reply may stop short where the file does */
+	List *headers;			 /* lines made by http_header() */
+	List *secrets;			 /* strings to keep out of messages */
 
 	/* If set, gives further header lines for each attempt.  It must make no request. */
 	List *(*sign)(const HttpRequest *request);
@@ -69,10 +89,22 @@ struct HttpRequest
 	 */
 	bool (*has_enough)(Bytes beginning, const void *arg);
 	const void *has_enough_arg;
+
+	/*
+	 * If set, tells whether a refusal asks us to slow down, as 429 and 503 with Retry-After always
+	 * do.  It must neither allocate nor raise an error.
+	 */
+	bool (*is_throttled)(const HttpReply *reply);
 };
 
 /* A request that is abandoned when the current memory context is reset. */
 extern HttpRequest *http_create(HttpPeer peer);
+
+/* Gives a request what the server's options say about the way to any peer. */
+extern void http_route(HttpRequest *request, const ServerOptions *server);
+
+/* Makes a request a POST of that text. */
+extern void http_set_post(HttpRequest *request, const char *content_type, const char *body);
 
 /* Queues a request; http_poll() or http_wait() sends it. */
 extern void http_start(HttpRequest *request);
@@ -93,11 +125,25 @@ extern void http_serve_tasks(double most_ms);
  */
 extern const HttpReply *http_wait(HttpRequest *request);
 
+/* Likewise, but NULL if no whole reply came; http_wait() then raises the error for that. */
+extern const HttpReply *http_try_wait(HttpRequest *request);
+
+/*
+ * Whether an attempt may have had its effect although no reply says so: it was sent, and then
+ * broke off, timed out, was interrupted or got a status of 5xx.  It can be asked after an error.
+ */
+extern bool http_is_in_doubt(const HttpRequest *request);
+
+/* The value of a header of the last reply, or NULL.  It lives as long as the request. */
+extern const char *http_reply_header(const HttpRequest *request, const char *name);
+
 /* The reply's body, now a chunk of the memory context that the request was created in. */
 extern Bytes http_take_body(HttpRequest *request);
 
 /* Abandons the request if it is under way, and frees it with its reply. */
 extern void http_release(HttpRequest *request);
+
+extern const char *http_method_name(HttpMethod method);
 
 /* A header line.  An error if the value could break out of it. */
 extern char *http_header(const char *name, const char *value);

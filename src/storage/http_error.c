@@ -68,7 +68,7 @@ static int
 errdetail_request(const Transfer *transfer)
 {
 	const HttpRequest *request = &transfer->request;
-	const char *method = request->form != NULL ? "POST" : "GET";
+	const char *method = http_method_name(request->method);
 	const char *url = url_masked(request, request->url);
 
 	if (transfer->retries > 0)

@@ -37,6 +37,12 @@ typedef enum TransferFailure
 	FAILURE_NO_MEMORY
 } TransferFailure;
 
+typedef struct ReplyHeader
+{
+	struct ReplyHeader *previous;
+	char line[FLEXIBLE_ARRAY_MEMBER];
+} ReplyHeader;
+
 typedef struct Transfer
 {
 	HttpRequest request; /* first, so that a request can be cast to its transfer */
@@ -48,15 +54,21 @@ typedef struct Transfer
 	TransferState state;
 	dlist_node node; /* in the list of its state, if queued or running */
 	int retries;
+	int failures;			/* the retries that count against max_retries */
+	double throttled_since; /* or 0 */
+	bool is_in_doubt;		/* because of an attempt that has ended */
 	double not_before;
 
 	/* The current attempt. */
 	CURL *handle;
 	struct curl_slist *header_list;
+	ReplyHeader *last_header;
+	size_t header_bytes;
 	uint8 *buffer;
 	size_t capacity;
 	double stalled_ms;	  /* time waited since progress_mark was set */
 	size_t progress_mark; /* the body's length then */
+	int64 sent_mark;	  /* and how much had been sent */
 	bool was_unattended;  /* this process did other things for a while */
 	double retry_after_ms;
 	TransferFailure failure;
@@ -67,6 +79,8 @@ typedef struct Transfer
 /* http_transfer.c */
 extern void transfer_begin(Transfer *transfer);
 extern void transfer_conclude(Transfer *transfer, CURLcode result);
+extern void transfer_note_sending(Transfer *transfer);
+extern bool transfer_was_sent(const Transfer *transfer);
 extern void transfer_detach(Transfer *transfer);
 extern void transfer_drop_body(Transfer *transfer);
 

@@ -10,6 +10,7 @@
 #include "storage/storage.h"
 
 #define MAX_REFUSAL_BODY ((size_t) 64 * 1024)
+#define MAX_HEADER_BYTES ((size_t) 64 * 1024)
 #define RECEIVE_BUFFER_SIZE (128L * 1024)
 
 /* Receiving less than this is cheaper than losing the connection by cutting the reply short. */
@@ -24,38 +25,52 @@ status_is_success(int status)
 	return status >= HTTP_OK && status < 300;
 }
 
-/* If the line is that header, copies its value; a value that does not fit counts as absent. */
-static void
-header_capture(Bytes line, const char *name, char *into, size_t room)
-{
-	const char *start = (const char *) line.data;
-	const char *end = start + line.length;
-
-	if (line.length < strlen(name) || pg_strncasecmp(start, name, strlen(name)) != 0)
-		return;
-	start += strlen(name);
-	while (start < end && (unsigned char) *start <= ' ')
-		start++;
-	while (start < end && (unsigned char) end[-1] <= ' ')
-		end--;
-	if (end - start < room)
-		snprintf(into, room, "%.*s", (int) (end - start), start);
-}
-
+/* Keeps a line without the white space at its end.  Lines beyond the limit count as absent. */
 static size_t
 header_received(char *data, size_t size, size_t count, void *arg)
 {
 	Transfer *transfer = arg;
-	HttpReply *reply = &transfer->reply;
-	Bytes line = bytes_make(data, size * count);
+	size_t length = size * count;
+	ReplyHeader *header;
 
-	header_capture(line, "etag:", reply->etag, sizeof(reply->etag));
-	header_capture(line, "last-modified:", reply->last_modified, sizeof(reply->last_modified));
-	header_capture(line, "x-amz-bucket-region:", reply->bucket_region,
-				   sizeof(reply->bucket_region));
-	header_capture(line, "content-range:", transfer->content_range,
-				   sizeof(transfer->content_range));
-	return line.length;
+	transfer->header_bytes += length;
+	if (transfer->header_bytes > MAX_HEADER_BYTES)
+		return size * count;
+	while (length > 0 && (unsigned char) data[length - 1] <= ' ')
+		length--;
+	header = MemoryContextAllocExtended(transfer->request.context, sizeof(ReplyHeader) + length + 1,
+										MCXT_ALLOC_NO_OOM);
+	if (header == NULL)
+	{
+		transfer->failure = FAILURE_NO_MEMORY;
+		return 0;
+	}
+	memcpy(header->line, data, length);
+	header->line[length] = '\0';
+	header->previous = transfer->last_header;
+	transfer->last_header = header;
+	return size * count;
+}
+
+const char *
+http_reply_header(const HttpRequest *request, const char *name)
+{
+	size_t length = strlen(name);
+
+	for (const ReplyHeader *header = ((const Transfer *) request)->last_header; header != NULL;
+		 header = header->previous)
+		if (pg_strncasecmp(header->line, name, length) == 0 && header->line[length] == ':')
+			return header->line + length + 1 + strspn(header->line + length + 1, " \t");
+	return NULL;
+}
+
+/* A value that does not fit counts as absent. */
+static void
+header_copy(const Transfer *transfer, const char *name, char *into, size_t room)
+{
+	const char *value = http_reply_header(&transfer->request, name);
+
+	strlcpy(into, value != NULL && strlen(value) < room ? value : "", room);
 }
 
 /* Makes room for `length` bytes and a NUL, without raising an error. */
@@ -160,6 +175,12 @@ transfer_add_headers(Transfer *transfer, const List *lines)
 	}
 }
 
+static bool
+has_body(const HttpRequest *request)
+{
+	return request->method == HTTP_POST || request->method == HTTP_PUT;
+}
+
 static void
 transfer_make_headers(Transfer *transfer)
 {
@@ -173,6 +194,13 @@ transfer_make_headers(Transfer *transfer)
 	else if (range.length > 0)
 		lines = lappend(lines, psprintf("Range: bytes=" INT64_FORMAT "-" INT64_FORMAT, range.offset,
 										range.offset + range.length - 1));
+
+	/* A header without a value keeps libcurl from adding its own. */
+	if (has_body(request))
+		lines = list_concat(
+			lines, list_make2(http_header("Content-Type",
+										  request->content_type ? request->content_type : ""),
+							  http_header("Expect", "")));
 	MemoryContextSwitchTo(previous);
 	transfer_add_headers(transfer, request->headers);
 	transfer_add_headers(transfer, lines);
@@ -215,13 +243,33 @@ handle_set_policy(CURL *handle)
 }
 
 static void
+handle_set_method(CURL *handle, const HttpRequest *request)
+{
+	if (has_body(request))
+	{
+		curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t) request->body.length);
+		curl_easy_setopt(handle, CURLOPT_POSTFIELDS,
+						 request->body.length > 0 ? (const char *) request->body.data : "");
+	}
+	if (request->method == HTTP_HEAD)
+		curl_easy_setopt(handle, CURLOPT_NOBODY, 1L);
+	if (request->method == HTTP_PUT || request->method == HTTP_DELETE)
+		handle_set_text(handle, CURLOPT_CUSTOMREQUEST, http_method_name(request->method));
+
+	/* libcurl itself repeats a request when a connection that it has used before gives no reply. */
+	if (request->must_not_repeat)
+		curl_easy_setopt(handle, CURLOPT_FRESH_CONNECT, 1L);
+}
+
+static void
 handle_set_request(CURL *handle, Transfer *transfer)
 {
 	const HttpRequest *request = &transfer->request;
 
 	handle_set_text(handle, CURLOPT_URL, request->url);
 	handle_set_text(handle, CURLOPT_CAINFO, request->ca_file);
-	handle_set_text(handle, CURLOPT_COPYPOSTFIELDS, request->form);
+	handle_set_text(handle, CURLOPT_PROXY, request->proxy);
+	handle_set_method(handle, request);
 
 	/* A file's bytes are wanted as they are stored. */
 	if (request->peer == HTTP_PEER_CATALOG)
@@ -245,6 +293,34 @@ transfer_drop_body(Transfer *transfer)
 	transfer->buffer = NULL;
 	transfer->capacity = 0;
 	transfer->reply.body = bytes_make("", 0);
+}
+
+/* A request whose body is going out is alive, like a reply that grows. */
+void
+transfer_note_sending(Transfer *transfer)
+{
+	curl_off_t sent = 0;
+
+	if (transfer->request.body.length < PROGRESS_STEP)
+		return;
+	curl_easy_getinfo(transfer->handle, CURLINFO_SIZE_UPLOAD_T, &sent);
+	if (sent - transfer->sent_mark >= (int64) PROGRESS_STEP)
+	{
+		transfer->sent_mark = sent;
+		transfer->stalled_ms = 0;
+	}
+}
+
+/* Whether any of the current attempt may have left this machine. */
+bool
+transfer_was_sent(const Transfer *transfer)
+{
+	long sent = 1;
+
+	if (transfer->failure == FAILURE_CONNECT || transfer->failure == FAILURE_CERTIFICATE)
+		return false;
+	curl_easy_getinfo(transfer->handle, CURLINFO_REQUEST_SIZE, &sent);
+	return sent > 0 || transfer->failure != FAILURE_TIMEOUT;
 }
 
 /* Frees what libcurl holds for the attempt, in whatever state it is. */
@@ -271,7 +347,9 @@ transfer_begin(Transfer *transfer)
 	transfer->reply = (HttpReply){.file_size = -1};
 	transfer_drop_body(transfer);
 	transfer->stalled_ms = transfer->retry_after_ms = 0;
-	transfer->progress_mark = 0;
+	transfer->progress_mark = transfer->header_bytes = 0;
+	transfer->sent_mark = 0;
+	transfer->last_header = NULL;
 	transfer->was_unattended = false;
 	transfer->failure = FAILURE_NONE;
 	transfer->content_range[0] = transfer->cause[0] = '\0';
@@ -348,6 +426,8 @@ transfer_check_range(Transfer *transfer)
 	}
 	if (wanted.offset == HTTP_RANGE_SUFFIX)
 		wanted = (ByteRange){Max(size - wanted.length, 0), Min(wanted.length, size)};
+	else if (transfer->request.range_may_pass_end)
+		wanted.length = Min(wanted.length, size - wanted.offset);
 	if (wanted.length <= 0 || first != wanted.offset || last != first + wanted.length - 1 ||
 		last >= size || received > wanted.length)
 		return FAILURE_WRONG_RANGE;
@@ -368,6 +448,10 @@ transfer_conclude(Transfer *transfer, CURLcode result)
 	char *redirect = NULL;
 
 	reply->status = transfer_status(transfer);
+	header_copy(transfer, "etag", reply->etag, sizeof(reply->etag));
+	header_copy(transfer, "last-modified", reply->last_modified, sizeof(reply->last_modified));
+	header_copy(transfer, "content-range", transfer->content_range,
+				sizeof(transfer->content_range));
 	if (transfer->failure == FAILURE_NONE && !reply->is_cut_short)
 		transfer->failure = failure_of(result);
 	if (transfer->cause[0] == '\0')

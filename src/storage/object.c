@@ -60,7 +60,6 @@ static void
 object_send(ObjectRequest *request)
 {
 	Storage *storage = request->location.storage;
-	const char *ca_file = storage->server->ca_file;
 	MemoryContext previous;
 	HttpRequest *http;
 
@@ -76,7 +75,7 @@ object_send(ObjectRequest *request)
 	MemoryContextSwitchTo(http->context);
 	http->subject = psprintf(request->query != NULL ? "list folder \"%s\"" : "read file \"%s\"",
 							 request->location.shown);
-	http->ca_file = ca_file != NULL ? pstrdup(path_normalize(ca_file)) : NULL;
+	http_route(http, storage->server);
 	http->range = request->range;
 	http->max_body = request->max_body;
 	request->location.store->address(request);

@@ -9,8 +9,8 @@
 #include "utils/memutils.h"
 
 #include "base/value_text.h"
+#include "storage/aws_credentials.h"
 #include "storage/path.h"
-#include "storage/sigv4.h"
 #include "storage/storage_internal.h"
 #include "storage/url.h"
 #include "storage/xml.h"
@@ -88,10 +88,7 @@ s3_choose_keys(ObjectRequest *request, AwsSigner *signer)
 	request->key_hint = "The catalog vended the credentials: check what it grants on the table.";
 	if (request->uses_grant)
 		return;
-	signer->access_key_id = storage->mapping->aws_access_key_id;
-	signer->secret_access_key = storage->mapping->aws_secret_access_key;
-	signer->session_token = storage->mapping->aws_session_token;
-	request->key_hint = signer->access_key_id != NULL
+	request->key_hint = aws_credentials_get(storage->server, storage->mapping, signer)
 							? "Check the keys in the user mapping, and what they may read and list."
 							: "No keys were sent.  Give \"aws_access_key_id\" and "
 							  "\"aws_secret_access_key\" in a user mapping.";
@@ -223,7 +220,9 @@ s3_refuse(ObjectRequest *request, const HttpReply *reply)
 	const char *code = xml_child_text(error, "Code");
 	const char *words = either(xml_child_text(error, "Message"), "no message");
 	const char *message = code != NULL ? psprintf("%s: %s", code, words) : NULL;
-	const char *region = either(xml_child_text(error, "Region"), reply->bucket_region);
+	const char *region =
+		either(xml_child_text(error, "Region"),
+			   either(http_reply_header(request->http, "x-amz-bucket-region"), ""));
 	bool wrong_region = (reply->status / 100 == 3 || reply->status == HTTP_BAD_REQUEST) &&
 						consists_of(region, NAME_CHARACTERS);
 

@@ -1,71 +1,51 @@
 /*
  * sigv4.c
- *		AWS Signature Version 4, on OpenSSL's hashes.
+ *		AWS Signature Version 4.
  */
 #include "postgres.h"
 
-#include <openssl/hmac.h>
-#include <openssl/sha.h>
 #include <time.h>
 
-#include "utils/builtins.h"
+#include "lib/stringinfo.h"
 
+#include "storage/crypto.h"
 #include "storage/sigv4.h"
 #include "storage/url.h"
 
 #define DATE_LENGTH 8
 
-typedef struct Digest
+/* Google's signature differs from Amazon's only in these words. */
+typedef struct Dialect
 {
-	uint8 bytes[SHA256_DIGEST_LENGTH];
-} Digest;
+	const char *name;
+	const char *header_prefix;
+	const char *terminator;
+} Dialect;
 
-static void
-digest_check(const uint8 *result)
+static const Dialect amazon = {"AWS4", "x-amz-", "aws4_request"};
+static const Dialect google = {"GOOG4", "x-goog-", "goog4_request"};
+
+/* What is the same for each attempt. */
+typedef struct Signing
 {
-	if (result == NULL)
-		ereport(ERROR, errcode(ERRCODE_FDW_ERROR),
-				errmsg("could not sign a request: OpenSSL failed to compute SHA-256"));
-}
+	AwsSigner signer;
+	const Dialect *dialect;
+	const char *host;
+	const char *target; /* the first three lines of the canonical request */
+	const char *payload_hash;
+} Signing;
 
 static char *
-digest_hex(Digest digest)
+signature_of(const Signing *signing, const char *date, const char *text)
 {
-	char *hex = palloc0(2 * sizeof(digest.bytes) + 1);
-
-	hex_encode((const char *) digest.bytes, sizeof(digest.bytes), hex);
-	return hex;
-}
-
-static char *
-sha256_hex(const char *text)
-{
-	Digest digest;
-
-	digest_check(SHA256((const uint8 *) text, strlen(text), digest.bytes));
-	return digest_hex(digest);
-}
-
-static Digest
-hmac_sha256(const void *key, size_t key_length, const char *text)
-{
-	Digest digest;
-
-	digest_check(HMAC(EVP_sha256(), key, (int) key_length, (const uint8 *) text, strlen(text),
-					  digest.bytes, NULL));
-	return digest;
-}
-
-static char *
-signature_of(const AwsSigner *signer, const char *date, const char *text)
-{
-	const char *secret = psprintf("AWS4%s", signer->secret_access_key);
-	const char *steps[] = {signer->region, signer->service, "aws4_request", text};
-	Digest digest = hmac_sha256(secret, strlen(secret), date);
+	const AwsSigner *signer = &signing->signer;
+	const char *secret = psprintf("%s%s", signing->dialect->name, signer->secret_access_key);
+	const char *steps[] = {signer->region, signer->service, signing->dialect->terminator, text};
+	Bytes digest = hmac_sha256(bytes_of_string(secret), date);
 
 	for (size_t i = 0; i < lengthof(steps); i++)
-		digest = hmac_sha256(digest.bytes, sizeof(digest.bytes), steps[i]);
-	return digest_hex(digest);
+		digest = hmac_sha256(digest, steps[i]);
+	return hex_of(digest);
 }
 
 static char *
@@ -81,48 +61,83 @@ timestamp_now(void)
 	return pstrdup(text);
 }
 
-/* The headers to sign, in order, as the canonical request lists them and as they are sent. */
-typedef struct SignedHeaders
+/* Every parameter has an `=` and is encoded alike, and they are in order. */
+static char *
+canonical_query(const char *query)
 {
-	const char *names;
-	const char *canonical;
-	List *lines;
-} SignedHeaders;
+	StringInfoData out;
+	ListCell *cell;
 
-static void
-signed_headers_add(SignedHeaders *headers, const char *name, const char *value)
+	initStringInfo(&out);
+	foreach (cell, name_values_sort(url_query_split(query)))
+	{
+		const NameValue *parameter = lfirst(cell);
+
+		appendStringInfo(&out, "%s%s=%s", out.len > 0 ? "&" : "",
+						 url_encode_once(parameter->name, ""),
+						 url_encode_once(parameter->value, ""));
+	}
+	return out.data;
+}
+
+/* Every service but an object store encodes the path a second time. */
+static const char *
+canonical_path(const char *path, const char *service)
 {
-	headers->names = psprintf("%s%s%s", headers->names, headers->lines != NIL ? ";" : "", name);
-	headers->canonical = psprintf("%s%s:%s\n", headers->canonical, name, value);
-	headers->lines = lappend(headers->lines, http_header(name, value));
+	if (path[0] == '\0')
+		return "/";
+	return strcmp(service, "s3") == 0 || strcmp(service, "storage") == 0 ? path
+																		 : url_encode(path, "/");
+}
+
+/* The headers that a signature needs, beside the signature itself. */
+static List *
+signing_headers(const Signing *signing, const char *timestamp)
+{
+	const char *prefix = signing->dialect->header_prefix;
+	List *lines =
+		list_make3(http_header("host", signing->host),
+				   http_header(psprintf("%scontent-sha256", prefix), signing->payload_hash),
+				   http_header(psprintf("%sdate", prefix), timestamp));
+
+	if (signing->signer.session_token == NULL)
+		return lines;
+	return lappend(lines, http_header("x-amz-security-token", signing->signer.session_token));
 }
 
 static List *
 sigv4_sign(const HttpRequest *request)
 {
-	const AwsSigner *signer = request->sign_arg;
+	const Signing *signing = request->sign_arg;
+	const AwsSigner *signer = &signing->signer;
+	const Dialect *dialect = signing->dialect;
 	const char *timestamp = timestamp_now();
 	const char *date = pnstrdup(timestamp, DATE_LENGTH);
-	const char *scope = psprintf("%s/%s/%s/aws4_request", date, signer->region, signer->service);
-	const char *payload = sha256_hex("");
-	SignedHeaders headers = {"", "", NIL};
-	const char *text;
-	Url url;
+	const char *scope =
+		psprintf("%s/%s/%s/%s", date, signer->region, signer->service, dialect->terminator);
+	List *lines = signing_headers(signing, timestamp);
+	List *headers = list_concat(header_lines_split(lines, ""),
+								header_lines_split(request->headers, dialect->header_prefix));
+	const char *names = "";
+	const char *text = signing->target;
+	ListCell *cell;
 
-	if (!url_parse(request->url, &url))
-		elog(ERROR, "cannot sign an invalid URL");
-	signed_headers_add(&headers, "host", url.host);
-	signed_headers_add(&headers, "x-amz-content-sha256", payload);
-	signed_headers_add(&headers, "x-amz-date", timestamp);
-	if (signer->session_token != NULL)
-		signed_headers_add(&headers, "x-amz-security-token", signer->session_token);
+	if (request->content_type != NULL)
+		headers = lappend(headers, name_value("content-type", request->content_type));
+	foreach (cell, name_values_sort(headers))
+	{
+		const NameValue *header = lfirst(cell);
 
-	text = psprintf("GET\n%s\n%s\n%s\n%s\n%s", url.path, url.query, headers.canonical,
-					headers.names, payload);
-	text = psprintf("AWS4-HMAC-SHA256\n%s\n%s\n%s", timestamp, scope, sha256_hex(text));
-	text = psprintf("AWS4-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=%s",
-					signer->access_key_id, scope, headers.names, signature_of(signer, date, text));
-	return lappend(headers.lines, http_header("Authorization", text));
+		names = psprintf("%s%s%s", names, names[0] != '\0' ? ";" : "", header->name);
+		text = psprintf("%s%s:%s\n", text, header->name, header->value);
+	}
+	text = psprintf("%s\n%s\n%s", text, names, signing->payload_hash);
+	text = psprintf("%s-HMAC-SHA256\n%s\n%s\n%s", dialect->name, timestamp, scope,
+					hex_of(sha256(bytes_of_string(text))));
+	text =
+		psprintf("%s-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=%s", dialect->name,
+				 signer->access_key_id, scope, names, signature_of(signing, date, text));
+	return lappend(lines, http_header("Authorization", text));
 }
 
 /* Checked now, so that no error is raised while another request is waited for. */
@@ -140,14 +155,24 @@ void
 sigv4_attach(HttpRequest *request, const AwsSigner *signer)
 {
 	MemoryContext previous = MemoryContextSwitchTo(request->context);
-	AwsSigner *copy = palloc(sizeof(AwsSigner));
+	Signing *signing = palloc(sizeof(Signing));
+	AwsSigner *copy = &signing->signer;
+	bool is_google = header_lines_split(request->headers, google.header_prefix) != NIL;
+	Url url;
 
-	copy->service = pstrdup(signer->service);
+	if (!url_parse(request->url, &url))
+		elog(ERROR, "cannot sign an invalid URL");
+	copy->service = pstrdup(is_google ? "storage" : signer->service);
 	copy->region = pstrdup(signer->region);
 	copy->access_key_id = secret_keep(request, signer->access_key_id);
 	copy->secret_access_key = secret_keep(request, signer->secret_access_key);
 	copy->session_token = secret_keep(request, signer->session_token);
+	signing->dialect = is_google ? &google : &amazon;
+	signing->host = url.host;
+	signing->target = psprintf("%s\n%s\n%s\n", http_method_name(request->method),
+							   canonical_path(url.path, copy->service), canonical_query(url.query));
+	signing->payload_hash = hex_of(sha256(request->body));
 	request->sign = sigv4_sign;
-	request->sign_arg = copy;
+	request->sign_arg = signing;
 	MemoryContextSwitchTo(previous);
 }

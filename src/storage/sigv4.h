@@ -17,8 +17,9 @@ typedef struct AwsSigner
 } AwsSigner;
 
 /*
- * Has each attempt of a GET request signed, and keeps the keys out of its messages.  The URL must
- * be canonical: encoded by url_encode(), and with its query in order.
+ * Has each attempt of a request signed, and keeps the keys out of its messages.  The request must
+ * have its method, URL, body and headers by now, and its path be encoded by url_encode().  With
+ * headers of Google Cloud Storage, it gets Google's form of the signature.
  */
 extern void sigv4_attach(HttpRequest *request, const AwsSigner *signer);
 

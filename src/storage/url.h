@@ -5,6 +5,8 @@
 #ifndef ICE_URL_H
 #define ICE_URL_H
 
+#include "nodes/pg_list.h"
+
 typedef struct Url
 {
 	bool is_https;
@@ -24,5 +26,26 @@ extern char *url_encode(const char *text, const char *keep);
 
 /* Likewise, for text that may be encoded already: what looks like an escape stays. */
 extern char *url_encode_once(const char *text, const char *keep);
+
+/* The inverse; a `+`, and a `%` that starts no escape, stay as they are. */
+extern char *url_decode(const char *text);
+
+/* A parameter of a query, or a header. */
+typedef struct NameValue
+{
+	const char *name;
+	const char *value;
+} NameValue;
+
+extern NameValue *name_value(const char *name, const char *value);
+
+/* The NameValues of a query, still encoded. */
+extern List *url_query_split(const char *query);
+
+/* The NameValues of the header lines whose names start with `prefix`; names are in lower case. */
+extern List *header_lines_split(const List *lines, const char *prefix);
+
+/* Sorts the list in place by name, then by value, and returns it. */
+extern List *name_values_sort(List *pairs);
 
 #endif

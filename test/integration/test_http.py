@@ -74,7 +74,7 @@ def test_retry_after_is_honored_and_can_be_cancelled(db, lake, orders):
     lake.rest.fail(429, times=1, headers={"retry-after": "1"})
     assert db.column(IDS) == [1, 2]
     assert arrivals[1] - arrivals[0] >= 1
-    lake.rest.fail(429, headers={"retry-after": "59"})
+    lake.rest.fail(429, headers={"retry-after": "29"})
     db.error(f"SET statement_timeout = '300ms'; {IDS}", "57014")
 
 

@@ -1,0 +1,20 @@
+/*
+ * aws_credentials.h
+ *		The AWS keys of a user mapping, for S3, Glue and signed REST calls.
+ */
+#ifndef ICE_AWS_CREDENTIALS_H
+#define ICE_AWS_CREDENTIALS_H
+
+#include "storage/sigv4.h"
+
+/*
+ * Gives the signer keys that are valid now; false if the mapping has none.  This may make
+ * requests, and is cheap otherwise, so ask for each request.
+ */
+extern bool aws_credentials_get(const ServerOptions *server, const MappingOptions *mapping,
+								AwsSigner *signer);
+
+/* For keys that were refused.  True if asking again may give others. */
+extern bool aws_credentials_discard(const ServerOptions *server, const MappingOptions *mapping);
+
+#endif
