@@ -52,6 +52,10 @@ bench:
 	@scripts/packages install build python server java
 	scripts/run --pins bench python -m bench $(ARGS)
 
+fuzz:
+	@scripts/packages install build python clang
+	scripts/run python -m fuzz $(ARGS)
+
 lint:
 	@scripts/packages install build python
 	@scripts/run python scripts/lint.py $(FILES)
@@ -63,4 +67,4 @@ format:
 print-cppflags:
 	@printf '%s\n' $(CPPFLAGS)
 
-.PHONY: check-packages demo demo-psql test bench lint format print-cppflags
+.PHONY: check-packages demo demo-psql test bench fuzz lint format print-cppflags

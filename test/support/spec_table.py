@@ -70,7 +70,7 @@ def deletion_vector(positions: Iterable[int]) -> bytes:
     return struct.pack(">I", len(body)) + body + struct.pack(">I", zlib.crc32(body))
 
 
-def _record(name: str, *fields: tuple[int, str, Any]) -> Json:
+def avro_record(name: str, *fields: tuple[int, str, Any]) -> Json:
     described = [
         {"name": name, "field-id": field_id, "type": ["null", kind], "default": None}
         for field_id, name, kind in fields
@@ -78,7 +78,7 @@ def _record(name: str, *fields: tuple[int, str, Any]) -> Json:
     return {"type": "record", "name": name, "fields": described}
 
 
-MANIFEST_FILE = _record(
+MANIFEST_FILE = avro_record(
     "manifest_file",
     (500, "manifest_path", "string"),
     (501, "manifest_length", "long"),
@@ -97,13 +97,13 @@ MANIFEST_FILE = _record(
 )
 
 
-def _manifest_entry(partition: Sequence[tuple[int, str, Any]]) -> Json:
-    data_file = _record(
+def manifest_entry(partition: Sequence[tuple[int, str, Any]]) -> Json:
+    data_file = avro_record(
         "r2",
         (134, "content", "int"),
         (100, "file_path", "string"),
         (101, "file_format", "string"),
-        (102, "partition", _record("r102", *partition)),
+        (102, "partition", avro_record("r102", *partition)),
         (103, "record_count", "long"),
         (104, "file_size_in_bytes", "long"),
         (131, "key_metadata", "bytes"),
@@ -112,7 +112,7 @@ def _manifest_entry(partition: Sequence[tuple[int, str, Any]]) -> Json:
         (144, "content_offset", "long"),
         (145, "content_size_in_bytes", "long"),
     )
-    return _record(
+    return avro_record(
         "manifest_entry",
         (0, "status", "int"),
         (1, "snapshot_id", "long"),
@@ -225,7 +225,7 @@ class SpecTable:
             for file in files
         ]
         with path.open("wb") as out:
-            fastavro.writer(out, _manifest_entry(partition), entries)
+            fastavro.writer(out, manifest_entry(partition), entries)
         rows = sum(file["record_count"] for file in files)
         holds_data = files[0]["content"] == DATA
         first_row_id = self._next_row_id if holds_data and self.version >= 3 else None

@@ -89,6 +89,7 @@ set_errcontext_domain(const char *domain)
 REPORT_FUNCTION(errmsg, message)
 REPORT_FUNCTION(errmsg_internal, message)
 REPORT_FUNCTION(errdetail, detail)
+REPORT_FUNCTION(errdetail_internal, detail)
 REPORT_FUNCTION(errhint, hint)
 REPORT_FUNCTION(errcontext_msg, context)
 
@@ -102,8 +103,8 @@ print_member(const char *name, const char *text)
 	printf("\", ");
 }
 
-static void
-print_report(void)
+void
+shim_print_error(void)
 {
 	printf("{");
 	print_member("error", report.message);
@@ -113,30 +114,37 @@ print_report(void)
 	printf("\"sqlstate\": \"");
 	for (int i = 0; i < 5; i++)
 		printf("%c", PGUNSIXBIT(report.sqlstate >> (6 * i)));
-	printf("\"}\n");
+	printf("\", \"peak_memory\": %zu}\n", shim_peak_memory);
 }
 
-bool
-shim_run(void (*body)(void *arg), void *arg)
+int
+shim_try(void (*body)(void *arg), void *arg)
 {
-	MemoryContext context = AllocSetContextCreate(NULL, "shim", ALLOCSET_DEFAULT_SIZES);
-	volatile bool succeeded = true;
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext context = AllocSetContextCreate(caller, "shim", ALLOCSET_DEFAULT_SIZES);
+	volatile int sqlstate = ERRCODE_SUCCESSFUL_COMPLETION;
 
 	if (TopMemoryContext == NULL)
 		TopMemoryContext = AllocSetContextCreate(NULL, "top", ALLOCSET_DEFAULT_SIZES);
 	CurrentMemoryContext = context;
-	shim_peak_memory = 0;
 	PG_TRY();
 	{
 		body(arg);
 	}
 	PG_CATCH();
 	{
-		print_report();
-		succeeded = false;
+		sqlstate = report.sqlstate;
 	}
 	PG_END_TRY();
-	CurrentMemoryContext = NULL;
+	CurrentMemoryContext = caller;
 	MemoryContextDelete(context);
-	return succeeded;
+	return sqlstate;
+}
+
+void
+shim_run(void (*body)(void *arg), void *arg)
+{
+	shim_peak_memory = 0;
+	if (shim_try(body, arg) != ERRCODE_SUCCESSFUL_COMPLETION)
+		shim_print_error();
 }

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <sanitizer/asan_interface.h>
+
 #include "lib/ilist.h"
 #include "utils/memutils.h"
 
@@ -22,11 +24,13 @@ typedef struct Chunk
 	dlist_node node;
 	MemoryContext context;
 	size_t size;
+	char fence[16]; /* poisoned, so that an access just before the allocation is seen */
 } Chunk;
 
 MemoryContext TopMemoryContext;
 MemoryContext CurrentMemoryContext;
 size_t shim_peak_memory;
+size_t shim_memory_cap = SIZE_MAX;
 
 static size_t memory_in_use;
 
@@ -81,6 +85,20 @@ MemoryContextDelete(MemoryContext context)
 	free(context);
 }
 
+Size
+MemoryContextMemAllocated(MemoryContext context, bool recurse)
+{
+	Size total = context->mem_allocated;
+	dlist_iter iter;
+
+	if (!recurse)
+		return total;
+	dlist_foreach (iter, &((Context *) context)->children)
+		total +=
+			MemoryContextMemAllocated(&dlist_container(Context, sibling, iter.cur)->header, true);
+	return total;
+}
+
 void *
 MemoryContextAllocExtended(MemoryContext context, Size size, int flags)
 {
@@ -88,6 +106,11 @@ MemoryContextAllocExtended(MemoryContext context, Size size, int flags)
 
 	if (size > (flags & MCXT_ALLOC_HUGE ? MaxAllocHugeSize : MaxAllocSize))
 		elog(ERROR, "invalid memory alloc request size %zu", size);
+	if (size > shim_memory_cap - memory_in_use)
+	{
+		fprintf(stderr, "%zu bytes on top of %zu pass the cap on memory\n", size, memory_in_use);
+		abort();
+	}
 	chunk =
 		flags & MCXT_ALLOC_ZERO ? calloc(1, sizeof(Chunk) + size) : malloc(sizeof(Chunk) + size);
 	if (chunk == NULL && (flags & MCXT_ALLOC_NO_OOM))
@@ -96,6 +119,8 @@ MemoryContextAllocExtended(MemoryContext context, Size size, int flags)
 		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
 	chunk->context = context;
 	chunk->size = size;
+	ASAN_POISON_MEMORY_REGION(chunk->fence, sizeof(chunk->fence));
+	context->mem_allocated += size;
 	dlist_push_head(&((Context *) context)->chunks, &chunk->node);
 	memory_in_use += size;
 	shim_peak_memory = Max(shim_peak_memory, memory_in_use);
@@ -108,6 +133,7 @@ pfree(void *pointer)
 	Chunk *chunk = (Chunk *) pointer - 1;
 
 	memory_in_use -= chunk->size;
+	chunk->context->mem_allocated -= chunk->size;
 	dlist_delete(&chunk->node);
 	free(chunk);
 }

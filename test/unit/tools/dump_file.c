@@ -45,37 +45,6 @@ static struct
 	bool quiet;
 } options = {.row_count = PG_INT64_MAX};
 
-static bool
-has_binary_child(const FileField *stored, const char *name)
-{
-	for (int i = 0; i < stored->child_count; i++)
-		if (strcmp(stored->children[i].name, name) == 0)
-			return stored->children[i].type.kind == ICE_BINARY;
-	return false;
-}
-
-/* Makes the field that reads `stored` as it is, and gives both a new id.  False if there is none.
- */
-static bool
-field_mirror(FileField *stored, IceField *field, int32 *last_id)
-{
-	*field = (IceField){.id = ++*last_id, .name = stored->name, .type = stored->type};
-	stored->id = field->id;
-	if (stored->any_time_unit && options.int96.kind != ICE_UNKNOWN)
-		field->type = options.int96;
-	if (stored->type.kind == ICE_STRUCT && field->id > 0 && has_binary_child(stored, "metadata"))
-	{
-		field->type = ICE_TYPE(ICE_VARIANT);
-		return true;
-	}
-	field->children = palloc(sizeof(IceField) * stored->child_count);
-	for (int i = 0; i < stored->child_count; i++)
-		field->child_count +=
-			field_mirror(&stored->children[i], &field->children[field->child_count], last_id);
-	return stored->unsupported == NULL &&
-		   (stored->type.kind == ICE_STRUCT || field->child_count == stored->child_count);
-}
-
 /* A copy in whose types the values are printed. */
 static IceField
 field_for_printing(const IceField *field)
@@ -147,7 +116,6 @@ describe_file(const FileReader *reader)
 {
 	const FormatReader *info = file_reader_info(reader);
 	IceField schema;
-	int32 last_id = -1;
 	ReadRequest request = {0};
 	const IceField **columns;
 	StringInfoData line;
@@ -155,7 +123,7 @@ describe_file(const FileReader *reader)
 	initStringInfo(&line);
 	appendStringInfoString(&line, "{\"schema\": ");
 	append_stored_fields(&line, &info->schema);
-	field_mirror((FileField *) &info->schema, &schema, &last_id);
+	schema = shim_mirror_schema(reader, options.int96);
 
 	request.column_count = options.column_count > 0 ? options.column_count : schema.child_count;
 	request.columns = columns = palloc(sizeof(IceField *) * request.column_count);

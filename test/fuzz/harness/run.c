@@ -1,0 +1,54 @@
+/*
+ * run.c
+ *		Runs an input, and tells a clean error from a fault.
+ */
+#include "postgres.h"
+
+#include <sanitizer/asan_interface.h>
+
+#include "fuzz/fuzz.h"
+#include "shim/shim.h"
+
+#define MEMORY_CAP ((size_t) 1536 * 1024 * 1024)
+
+void
+fuzz_step(void (*step)(void *arg), void *arg)
+{
+	int sqlstate = shim_try(step, arg);
+
+	if (sqlstate != ERRCODE_INTERNAL_ERROR && sqlstate != ERRCODE_OUT_OF_MEMORY)
+		return;
+	shim_print_error();
+	fflush(stdout);
+	abort();
+}
+
+static void
+run_target(void *input)
+{
+	fuzz_target(*(Bytes *) input);
+}
+
+void
+fuzz_run(Bytes input)
+{
+	shim_memory_cap = MEMORY_CAP;
+	fuzz_step(run_target, &input);
+}
+
+void
+fuzz_use_bytes(Bytes bytes)
+{
+	const uint8 *bad = __asan_region_is_poisoned((void *) bytes.data, bytes.length);
+
+	/* Reading it brings the report. */
+	if (bad != NULL)
+		elog(ERROR, "byte %d is not ours to read", *bad);
+}
+
+void
+fuzz_use_string(const char *text)
+{
+	if (text != NULL)
+		fuzz_use_bytes(bytes_of_string(text));
+}

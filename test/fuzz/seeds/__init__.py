@@ -1,0 +1,1 @@
+"""A module for each target, whose seeds() yields small valid inputs."""

@@ -1,0 +1,19 @@
+/*
+ * parquet.c
+ *		Fuzzes Parquet's footers, indexes and pages.
+ */
+#include "postgres.h"
+
+#include "fuzz/data_file.h"
+
+void
+fuzz_target(Bytes input)
+{
+	fuzz_data_file(FORMAT_PARQUET, input);
+}
+
+size_t
+fuzz_mutate(uint8 *data, size_t length, size_t capacity)
+{
+	return fuzz_mutate_parquet(data, length, capacity);
+}
