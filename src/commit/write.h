@@ -17,19 +17,22 @@ typedef enum WriteKind
 	WRITE_INSERT,
 	WRITE_UPDATE,
 	WRITE_DELETE,
-	WRITE_TRUNCATE
+	WRITE_TRUNCATE,
+	WRITE_REPLACE /* the same rows in other files; see table_write_commit() */
 } WriteKind;
 
-/* Lives in the memory context in which it was begun.  What it is given, it copies. */
+/* Lives until it is finished or rolled back.  What it is given, it copies. */
 typedef struct TableWrite
 {
 	/*
 	 * What the write works on: not older than the statement whatever the TTL, or else the state
 	 * that the transaction holds.  It includes the transaction's earlier writes, and is what the
-	 * statement's scan of the target reads.  Create files with version.state->storage.
+	 * statement's scan of the target reads.  An INSERT gets only the state, and with no request if
+	 * the transaction has written to the table before.  Create files with version.state->storage.
 	 */
 	TableVersion version;
 	const TableDefinition *definition;
+	MemoryContext context; /* ends with the write */
 } TableWrite;
 
 /* Whether the options `updatable` of the table and its server allow writing.  Makes no request. */
@@ -74,7 +77,35 @@ extern void table_write_deletes_from(TableWrite *write, const ContentFile *data_
  */
 extern void table_write_set_filter(TableWrite *write, const Predicate *filter);
 
+/*
+ * `version` with every write that has been finished by now, also by triggers and by other parts of
+ * the statement.  A write that deletes from a data file of which one that it has not seen deletes
+ * too is refused; the caller takes over that check for these.
+ */
+extern TableVersion table_write_catch_up(TableWrite *write);
+
 /* Makes the write part of the transaction.  One that added and removed nothing leaves no trace. */
 extern void table_write_finish(TableWrite *write);
+
+/*
+ * Finishes an INSERT whose rows are still in memory.  `flush` adds its files, perhaps inside a
+ * savepoint, before the transaction next reads the table or commits.  If it fails, what it added
+ * is forgotten and it may be called again.
+ */
+extern void table_write_defer(TableWrite *write, void (*flush)(TableWrite *, void *arg), void *arg);
+
+/*
+ * The `arg` of a deferred write that may take over this one's rows, since it has the same foreign
+ * table, state and savepoint; or NULL.
+ */
+extern void *table_write_join_deferred(TableWrite *write);
+
+/*
+ * Commits a WRITE_REPLACE now, whatever becomes of the transaction (but for jdbc).  Its new files
+ * keep the sequence number of `version`, so equality deletes since then apply to them.  With
+ * `merges_manifests`, small manifests are merged however few they are.  Returns the new snapshot's
+ * id, or ICE_NO_SNAPSHOT if there was nothing to do.
+ */
+extern int64 table_write_commit(TableWrite *write, bool merges_manifests);
 
 #endif
