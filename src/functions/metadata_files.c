@@ -63,8 +63,12 @@ typedef struct FilesState
 {
 	ViewState view;
 	FileWalk walk;
-	const IceField *schema;
-	IceType *metric_types; /* of the current manifest's metrics, if bounds are needed */
+	Readable readable;
+
+	/* Of the current manifest: */
+	bool shows_partitions;
+	bool *shows_metric;
+	IceType *metric_types; /* if bounds are needed */
 } FilesState;
 
 static void
@@ -72,7 +76,7 @@ files_begin(ViewState *state)
 {
 	FilesState *files = (FilesState *) state;
 
-	files->schema = table_metadata_current_schema(state->table->metadata);
+	files->readable = readable_of(state->table);
 	file_walk_begin(&files->walk, state, true);
 }
 
@@ -89,6 +93,16 @@ metric_type(const TableMetadata *metadata, int32 field_id)
 }
 
 static bool
+metric_is_readable(const FilesState *files, int32 field_id)
+{
+	if (field_id == ICE_FIELD_DELETE_FILE_PATH)
+		return files->shows_partitions;
+	return field_id == ICE_FIELD_DELETE_POS || field_id == ICE_FIELD_ROW_ID ||
+		   field_id == ICE_FIELD_LAST_UPDATED_SEQUENCE_NUMBER ||
+		   readable_has_field(&files->readable, field_id);
+}
+
+static bool
 files_next(ViewState *state)
 {
 	FilesState *files = (FilesState *) state;
@@ -98,13 +112,20 @@ files_next(ViewState *state)
 
 	if (!file_walk_next(&files->walk))
 		return false;
-	if (walk->file.index > 0 || (state->needed & bounds) == 0)
+	if (walk->file.index > 0)
 		return true;
 	count = manifest_metrics_count(walk->manifest);
+	files->shows_partitions = readable_has_partitions(&files->readable, walk->spec);
+	files->shows_metric = MemoryContextAlloc(walk->manifest_context, sizeof(bool) * count);
 	files->metric_types = MemoryContextAlloc(walk->manifest_context, sizeof(IceType) * count);
 	for (int i = 0; i < count; i++)
-		files->metric_types[i] =
-			metric_type(walk->metadata, manifest_metrics_field_id(walk->manifest, i));
+	{
+		int32 field_id = manifest_metrics_field_id(walk->manifest, i);
+
+		files->shows_metric[i] = metric_is_readable(files, field_id);
+		if (state->needed & bounds)
+			files->metric_types[i] = metric_type(walk->metadata, field_id);
+	}
 	return true;
 }
 
@@ -132,7 +153,7 @@ metrics_map_json(const FilesState *files, int column)
 		ColumnMetrics metrics;
 		char key[sizeof("-2147483648")];
 
-		if (!content_file_metrics_at(file, i, &metrics))
+		if (!files->shows_metric[i] || !content_file_metrics_at(file, i, &metrics))
 			continue;
 		snprintf(key, sizeof(key), "%d", metrics.field_id);
 		if (column == FILES_LOWER_BOUNDS || column == FILES_UPPER_BOUNDS)
@@ -197,7 +218,7 @@ readable_metrics_json(const FilesState *files)
 
 	initStringInfo(&out);
 	appendStringInfoChar(&out, '{');
-	add_readable_metrics(&out, &files->walk.file, files->schema, NULL);
+	add_readable_metrics(&out, &files->walk.file, files->readable.schema, NULL);
 	appendStringInfoChar(&out, '}');
 	return out.data;
 }
@@ -256,6 +277,9 @@ files_value(ViewState *state, int column)
 	const FilesState *files = (FilesState *) state;
 	const ContentFile *file = &files->walk.file;
 
+	if (!files->shows_partitions && (column == FILES_PARTITION || column == FILES_FILE_PATH ||
+									 column == FILES_REFERENCED_DATA_FILE))
+		return NULL_CELL;
 	switch (column)
 	{
 		case FILES_CONTENT:

@@ -5,7 +5,15 @@
  */
 #include "postgres.h"
 
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/formatting.h"
+#include "utils/jsonb.h"
+
 #include "functions/metadata_view_kind.h"
+
+/* Starts a summary's key that goes on with a partition's path. */
+#define PARTITION_SUMMARY_PREFIX "partitions."
 
 enum
 {
@@ -27,6 +35,53 @@ static const ViewColumn snapshots_columns[] = {
 	[SNAPSHOTS_SUMMARY] = {"summary", JSONBOID},
 	[SNAPSHOTS_SEQUENCE_NUMBER] = {"sequence_number", INT8OID},
 };
+
+typedef struct SnapshotsState
+{
+	ViewState view;
+	bool shows_partitions;
+} SnapshotsState;
+
+static void
+snapshots_begin(ViewState *state)
+{
+	if (state->needed & 1U << SNAPSHOTS_SUMMARY)
+		((SnapshotsState *) state)->shows_partitions = readable_of(state->table).is_all;
+}
+
+/* A summary does not say which spec, and so which fields, its partitions are of. */
+static NullableDatum
+summary_without_partitions(NullableDatum summary)
+{
+	ArrayBuildState *keys = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+	JsonbIterator *members;
+	JsonbIteratorToken token;
+	JsonbValue part;
+
+	if (summary.isnull)
+		return summary;
+	members = JsonbIteratorInit(&DatumGetJsonbP(summary.value)->root);
+	while ((token = JsonbIteratorNext(&members, &part, true)) != WJB_DONE)
+	{
+		if (token == WJB_KEY &&
+			bytes_start_with(bytes_make(part.val.string.val, part.val.string.len),
+							 bytes_of_string(PARTITION_SUMMARY_PREFIX)))
+			accumArrayResult(
+				keys,
+				PointerGetDatum(cstring_to_text_with_len(part.val.string.val, part.val.string.len)),
+				false, TEXTOID, CurrentMemoryContext);
+	}
+	return cell(DirectFunctionCall2(jsonb_delete_array, summary.value,
+									makeArrayResult(keys, CurrentMemoryContext)));
+}
+
+static NullableDatum
+summary_cell(const SnapshotsState *snapshots, const IceSnapshot *snapshot)
+{
+	NullableDatum summary = jsonb_cell(snapshot_summary_json(snapshot));
+
+	return snapshots->shows_partitions ? summary : summary_without_partitions(summary);
+}
 
 static double
 snapshots_count(const TableState *table, const IceSnapshot *snapshot)
@@ -56,7 +111,7 @@ snapshots_value(ViewState *state, int column)
 		case SNAPSHOTS_MANIFEST_LIST:
 			return text_cell(flat_target(&snapshot->manifest_list));
 		case SNAPSHOTS_SUMMARY:
-			return jsonb_cell(snapshot_summary_json(snapshot));
+			return summary_cell((SnapshotsState *) state, snapshot);
 		default:
 			return int64_cell(snapshot->sequence_number);
 	}
@@ -65,8 +120,9 @@ snapshots_value(ViewState *state, int column)
 const ViewKind snapshots_view = {
 	.columns = snapshots_columns,
 	.column_count = lengthof(snapshots_columns),
-	.state_size = sizeof(ViewState),
+	.state_size = sizeof(SnapshotsState),
 	.count = snapshots_count,
+	.begin = snapshots_begin,
 	.value = snapshots_value,
 };
 
@@ -223,6 +279,23 @@ properties_count(const TableState *table, const IceSnapshot *snapshot)
 	return table_metadata_properties(table->metadata, &properties);
 }
 
+/* Some engines save the options that a table was created with, credentials included. */
+static bool
+property_is_secret(const char *key)
+{
+	static const char *const words[] = {"secret",	  "password",	 "token",
+										"credential", "account.key", "connection-string"};
+	const char *lower = asc_tolower(key, strlen(key));
+
+	/* Iceberg's own properties may end in any column's name. */
+	if (strncmp(key, "write.", strlen("write.")) == 0)
+		return false;
+	for (size_t i = 0; i < lengthof(words); i++)
+		if (strstr(lower, words[i]) != NULL)
+			return true;
+	return false;
+}
+
 static NullableDatum
 properties_value(ViewState *state, int column)
 {
@@ -230,7 +303,10 @@ properties_value(ViewState *state, int column)
 
 	table_metadata_properties(state->table->metadata, &property);
 	property += state->row;
-	return text_cell(flat_target(column == PROPERTIES_KEY ? &property->key : &property->value));
+	if (column == PROPERTIES_KEY)
+		return text_cell(flat_target(&property->key));
+	return text_cell(
+		property_is_secret(flat_target(&property->key)) ? "***" : flat_target(&property->value));
 }
 
 const ViewKind properties_view = {

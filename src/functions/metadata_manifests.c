@@ -43,6 +43,7 @@ static const ViewColumn manifests_columns[] = {
 typedef struct ManifestsState
 {
 	ViewState view;
+	Readable readable;
 	const ManifestFile *files;
 	int count;
 } ManifestsState;
@@ -66,6 +67,7 @@ manifests_begin(ViewState *state)
 {
 	ManifestsState *manifests = (ManifestsState *) state;
 
+	manifests->readable = readable_of(state->table);
 	manifests->count = load_files(state->table, state->snapshot, &manifests->files);
 }
 
@@ -115,7 +117,7 @@ add_flag(StringInfo out, const char *key, int8 flag)
 }
 
 static char *
-summaries_json(const TableMetadata *metadata, const ManifestFile *file)
+summaries_json(const ManifestsState *manifests, const ManifestFile *file)
 {
 	const PartitionSummary *summaries = flat_array(&file->summaries);
 	const IcePartitionSpec *spec;
@@ -123,8 +125,9 @@ summaries_json(const TableMetadata *metadata, const ManifestFile *file)
 
 	if (file->spec_id < 0)
 		return NULL;
-	spec = table_metadata_spec(metadata, file->spec_id);
-	if (file->summaries.count != (uint32) spec->field_count)
+	spec = table_metadata_spec(manifests->view.table->metadata, file->spec_id);
+	if (file->summaries.count != (uint32) spec->field_count ||
+		!readable_has_partitions(&manifests->readable, spec))
 		return NULL;
 	initStringInfo(&out);
 	appendStringInfoChar(&out, '[');
@@ -171,7 +174,7 @@ manifests_value(ViewState *state, int column)
 		case MANIFESTS_DELETED_ROWS_COUNT:
 			return int64_cell(file->deleted_rows);
 		default:
-			return jsonb_cell(summaries_json(state->table->metadata, file));
+			return jsonb_cell(summaries_json((ManifestsState *) state, file));
 	}
 }
 

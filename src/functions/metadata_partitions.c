@@ -91,6 +91,7 @@ typedef struct PartitionSlot
 typedef struct PartitionsState
 {
 	ViewState view;
+	Readable readable;
 	int field_count; /* 0 unless `data` is needed */
 	const IceField **fields;
 
@@ -117,8 +118,10 @@ static void
 partitions_begin(ViewState *state)
 {
 	PartitionsState *partitions = (PartitionsState *) state;
-	const IceField *schema = table_metadata_current_schema(state->table->metadata);
+	Readable readable = readable_of(state->table);
+	const IceField *schema = readable.schema;
 
+	partitions->readable = readable;
 	partitions->fields = palloc(sizeof(IceField *) * schema->child_count);
 	for (int i = 0; i < schema->child_count && (state->needed & 1U << PARTITIONS_DATA); i++)
 	{
@@ -185,7 +188,8 @@ partition_create(PartitionsState *partitions, const FileWalk *walk)
 									  sizeof(ColumnTotals) * partitions->field_count);
 
 	totals->spec_id = walk->spec->id;
-	if (partitions->view.needed & 1U << PARTITIONS_PARTITION)
+	if ((partitions->view.needed & 1U << PARTITIONS_PARTITION) &&
+		readable_has_partitions(&partitions->readable, walk->spec))
 	{
 		resetStringInfo(&partitions->buffer);
 		content_file_append_partition_json(&partitions->buffer, &walk->file, walk->spec);

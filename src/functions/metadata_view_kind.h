@@ -16,6 +16,19 @@ typedef struct ViewColumn
 	Oid type;
 } ViewColumn;
 
+/* The fields whose values the current user may learn from a table's metadata. */
+typedef struct Readable
+{
+	bool is_all;			/* also those that have been dropped */
+	const IceField *schema; /* the current one, with only them */
+} Readable;
+
+extern Readable readable_of(const TableState *state);
+extern bool readable_has_field(const Readable *readable, int32 field_id);
+
+/* Whether the spec's partition values may be shown, and so the paths that spell them out. */
+extern bool readable_has_partitions(const Readable *readable, const IcePartitionSpec *spec);
+
 /* Each view's own state begins with this, and is otherwise zeroed. */
 typedef struct ViewState
 {
