@@ -129,6 +129,16 @@ server_check_ca_file(const ServerOptions *server)
 					   string_for_message(server->ca_file), server->name));
 }
 
+/* A store, or a proxy before it, may resolve dots. */
+static bool
+warehouse_holds_remote(const ServerOptions *server, const char *path)
+{
+	const char *rest =
+		server->warehouse != NULL ? path_below(path, path_normalize(server->warehouse)) : NULL;
+
+	return rest != NULL && !path_has_dots(rest);
+}
+
 static bool
 table_may_name(const ServerOptions *server, const TableOptions *table, const char *path)
 {
@@ -136,11 +146,7 @@ table_may_name(const ServerOptions *server, const TableOptions *table, const cha
 	if (path_is_local(path))
 		return may_read_server_files(table->owner) ||
 			   roots_hold(server_roots(server), path_resolve_local(path));
-
-	/* A store, or a proxy before it, may resolve dots. */
-	return has_privs_of_role(table->owner, server->owner) ||
-		   (server->warehouse != NULL && !path_has_dots(path) &&
-			path_below(path, path_normalize(server->warehouse)) != NULL);
+	return warehouse_holds_remote(server, path) || has_privs_of_role(table->owner, server->owner);
 }
 
 static void
@@ -258,6 +264,24 @@ location_check_moved(const Location *location)
 						"\"location\" to the folder that stands for it."));
 }
 
+/*
+ * Without a catalog to vouch for it, a table's metadata may be its owner's own work.  So it leads
+ * no further than the owner's options could.
+ */
+static void
+location_check_owner(const Location *location)
+{
+	const ServerOptions *server = location->storage->server;
+	const TableOptions *table = location->storage->table;
+
+	if (table != NULL && server->catalog == CATALOG_FILESYSTEM &&
+		!table_may_name(server, table, location->path))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for file \"%s\"", location->shown),
+				errdetail("It lies outside the warehouse of server \"%s\".", server->name),
+				errhint("That needs a table owner who owns the server."));
+}
+
 static const ObjectStore *
 object_store_of(const Location *location)
 {
@@ -292,6 +316,7 @@ location_find(Storage *storage, const char *path)
 	{
 		location_check_moved(&location);
 		location.store = object_store_of(&location);
+		location_check_owner(&location);
 	}
 	return location;
 }
