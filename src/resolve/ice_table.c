@@ -4,13 +4,19 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
 #include "catalog/objectaddress.h"
+#include "catalog/pg_inherits.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/rls.h"
 
 #include "resolve/ice_table.h"
 
@@ -160,10 +166,37 @@ ice_table_behind_view(Oid relid, MetadataView *view)
 	return table;
 }
 
+/* Whether a table that this one is a partition or child of, at any depth, hides rows. */
+static bool
+ancestor_has_row_security(Oid relid, Oid role)
+{
+	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
+	bool found = false;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	check_stack_depth();
+	ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
+	scan = systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
+	while (!found && HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Oid parent = ((Form_pg_inherits) GETSTRUCT(tuple))->inhparent;
+
+		found = check_enable_rls(parent, role, true) == RLS_ENABLED ||
+				ancestor_has_row_security(parent, role);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return found;
+}
+
 static bool
 role_needs_proxy(const IceTable *table, Oid role)
 {
-	return role != table->user && pg_class_aclcheck(table->relid, role, ACL_SELECT) != ACLCHECK_OK;
+	return pg_class_aclcheck(table->relid, role, ACL_SELECT) != ACLCHECK_OK &&
+		   (role != table->user || ancestor_has_row_security(table->relid, role));
 }
 
 bool

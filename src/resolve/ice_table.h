@@ -42,8 +42,9 @@ extern Oid ice_table_behind_view(Oid relid, MetadataView *view);
 extern void ice_table_require_select(Oid relid, Oid user);
 
 /*
- * Whether the table is reached through another role's view or SECURITY DEFINER function, by a
- * caller who could not read it directly.  Such a caller's settings must not widen what is shown.
+ * Whether the table is reached through another role's view or SECURITY DEFINER function, or a
+ * parent's row security, by a caller who could not read it directly.  Such a caller's settings must
+ * not widen what is shown.
  */
 extern bool ice_table_is_read_by_proxy(const IceTable *table);
 

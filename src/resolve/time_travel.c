@@ -66,8 +66,8 @@ check_caller(const IceTable *table, const TravelTarget *target)
 	if (ice_table_is_read_by_proxy(table))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied for time travel on foreign table \"%s\"", table->name),
-				errdetail("Behind another role's view or function, time travel needs SELECT on "
-						  "the table itself."),
+				errdetail("Behind another role's view or function, or a parent's row security, "
+						  "time travel needs SELECT on the table itself."),
 				errhint("RESET %s.", target->chosen_by));
 }
 
