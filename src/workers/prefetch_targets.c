@@ -4,6 +4,7 @@
  *
  * A table with an interval of its own is a target under the mapping of each role that may read it.
  * With only its server's interval, it is one under the mappings with which it was read lately.
+ * Either way, only mappings that its owner could use count.
  */
 #include "postgres.h"
 
@@ -104,6 +105,20 @@ role_may_read(Oid relid, Oid user)
 			pg_attribute_aclcheck_all(relid, user, ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK);
 }
 
+/*
+ * The owner chooses which table is loaded, and learns of it from iceberg_freshness.  A server's
+ * owner can direct any of its mappings anyway.
+ */
+static bool
+owner_may_use_mapping(const IceTable *table)
+{
+	Oid owner = table->options->owner;
+
+	return has_privs_of_role(owner, table->user) ||
+		   has_privs_of_role(owner, table->server->owner) ||
+		   table->mapping->oid == mapping_options_get(table->server->oid, InvalidOid)->oid;
+}
+
 IceTable *
 target_open(Oid relid, Oid user, bool *is_locked)
 {
@@ -114,7 +129,9 @@ target_open(Oid relid, Oid user, bool *is_locked)
 		table_options_get(relid)->metadata_view != VIEW_NONE)
 		return NULL;
 	table = ice_table_open(relid, user);
-	return freshness_options_of(table->server, table->options).refresh_interval > 0 ? table : NULL;
+	if (freshness_options_of(table->server, table->options).refresh_interval <= 0)
+		return NULL;
+	return owner_may_use_mapping(table) ? table : NULL;
 }
 
 /* A target that is new, or whose options have changed, starts afresh. */
