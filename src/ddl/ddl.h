@@ -10,4 +10,7 @@
 /* The ImportForeignSchema callback. */
 extern List *import_foreign_schema(ImportForeignSchemaStmt *statement, Oid server);
 
+/* Does nothing unless pg_upgrade runs the server. */
+extern void upgrade_install_hook(void);
+
 #endif

@@ -117,6 +117,15 @@ view_table_link(Oid relid)
 	CommandCounterIncrement();
 }
 
+void
+view_table_link_if_owned_alike(Oid relid)
+{
+	Oid table = view_named_table(relid);
+
+	if (OidIsValid(table) && relation_owner(table) == relation_owner(relid))
+		view_table_link(relid);
+}
+
 /* The table's views, if all that its option lists have their usual names; else all foreign tables.
  */
 static List *
@@ -160,7 +169,7 @@ view_tables_relink(Oid table)
 			continue;
 		LockRelationOid(relid, ShareUpdateExclusiveLock);
 		if (view_named_table(relid) == table)
-			view_table_link(relid);
+			view_table_link_if_owned_alike(relid);
 	}
 }
 

@@ -22,7 +22,10 @@ extern void view_table_fill(Oid relid, MetadataView view);
 /* Links a view to the table that it now names, if the current user owns that, and to no other. */
 extern void view_table_link(Oid relid);
 
-/* Links the table's views again, since pg_upgrade loses the links. */
+/* The same for a superuser who acts for others: only if `relid` is a view of its owner's table. */
+extern void view_table_link_if_owned_alike(Oid relid);
+
+/* Links those of the table's views that were made before it, or while no event trigger ran. */
 extern void view_tables_relink(Oid table);
 
 /* Each brings the table's views in line with what it has now. */

@@ -26,6 +26,7 @@ _PG_init(void)
 	join_keys_install_hook();
 	log_writer_install();
 	prefetch_install();
+	upgrade_install_hook();
 }
 
 PGDLLEXPORT Datum iceberg_fdw_handler(PG_FUNCTION_ARGS);
