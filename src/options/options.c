@@ -159,6 +159,14 @@ column_options_parse(const List *options)
 	return column;
 }
 
+/* A statement whose options are refused may hold a secret, also in the wrong place. */
+static void
+statement_keep_from_log(void *unused)
+{
+	errhidestmt(true);
+	errhidecontext(true);
+}
+
 PGDLLEXPORT Datum iceberg_fdw_validator(PG_FUNCTION_ARGS);
 PG_FUNCTION_INFO_V1(iceberg_fdw_validator);
 
@@ -167,7 +175,9 @@ iceberg_fdw_validator(PG_FUNCTION_ARGS)
 {
 	List *options = untransformRelOptions(PG_GETARG_DATUM(0));
 	Oid object = PG_GETARG_OID(1);
+	ErrorContextCallback callback = {error_context_stack, statement_keep_from_log};
 
+	error_context_stack = &callback;
 	if (object == ForeignServerRelationId)
 		server_options_parse(options);
 	else if (object == UserMappingRelationId)
@@ -178,6 +188,7 @@ iceberg_fdw_validator(PG_FUNCTION_ARGS)
 		column_options_parse(options);
 	else
 		option_list_apply(options, object, NULL);
+	error_context_stack = callback.previous;
 	PG_RETURN_VOID();
 }
 
