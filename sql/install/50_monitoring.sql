@@ -123,6 +123,7 @@ CREATE FUNCTION iceberg_last_scans() RETURNS SETOF iceberg_stored_scans
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL RESTRICTED ROWS 10;
 
 -- An event stays queued after it is stored, so under any snapshot it is in exactly one branch.
+-- Literals are cast, so that no function that was in the schema before can be a better match.
 -- The queue is read first, before newer events can push out one that the snapshot does not see.
 
 CREATE VIEW iceberg_refresh_log WITH (security_barrier) AS
@@ -130,11 +131,11 @@ SELECT event_id, logged_at, rel::regclass, schema_name, table_name, role_name, a
        pid, trigger, reason, snapshot_before, snapshot_after, missed_by, duration, error_code, error
 FROM (
     SELECT e.*,
-           CASE WHEN origin = iceberg_log_origin('iceberg_stored_refreshes') THEN relid
+           CASE WHEN origin = iceberg_log_origin('iceberg_stored_refreshes'::regclass) THEN relid
                 ELSE (SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
                       WHERE n.nspname = schema_name::name AND c.relname = table_name::name
                         AND c.relkind = 'f') END AS rel,
-           CASE WHEN origin = iceberg_log_origin('iceberg_stored_refreshes') THEN role_id
+           CASE WHEN origin = iceberg_log_origin('iceberg_stored_refreshes'::regclass) THEN role_id
                 ELSE (SELECT r.oid FROM pg_roles r WHERE r.rolname = role_name::name) END AS role
     FROM (
         SELECT * FROM iceberg_queued_refreshes(false) q
@@ -155,11 +156,11 @@ SELECT event_id, statement_start, logged_at, rel::regclass, schema_name, table_n
        pointer_age, pointer_source, ttl, files, bytes, rows
 FROM (
     SELECT e.*,
-           CASE WHEN origin = iceberg_log_origin('iceberg_stored_scans') THEN relid
+           CASE WHEN origin = iceberg_log_origin('iceberg_stored_scans'::regclass) THEN relid
                 ELSE (SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
                       WHERE n.nspname = schema_name::name AND c.relname = table_name::name
                         AND c.relkind = 'f') END AS rel,
-           CASE WHEN origin = iceberg_log_origin('iceberg_stored_scans') THEN role_id
+           CASE WHEN origin = iceberg_log_origin('iceberg_stored_scans'::regclass) THEN role_id
                 ELSE (SELECT r.oid FROM pg_roles r WHERE r.rolname = role_name::name) END AS role
     FROM (
         SELECT * FROM iceberg_queued_scans(false) q
@@ -206,5 +207,7 @@ BEGIN
     END LOOP;
 END
 $$;
-GRANT SELECT ON iceberg_stored_refreshes, iceberg_stored_scans TO pg_monitor;
+
+-- pg_dump reads them, and must work for the database's owner.
+GRANT SELECT ON iceberg_stored_refreshes, iceberg_stored_scans TO pg_monitor, pg_database_owner;
 
