@@ -11,6 +11,7 @@
 
 #include "miscadmin.h"
 
+#include "base/json.h"
 #include "catalog/metadata_folder.h"
 #include "storage/path.h"
 
@@ -143,7 +144,7 @@ folder_read_hint(const MetadataFolder *folder)
 	if (!storage_try_read_file(folder->storage, path_join(folder->path, "version-hint.text"),
 							   &content))
 		return -1;
-	text = bytes_to_string(content);
+	text = bytes_to_string(json_skip_byte_order_mark(content));
 	text += strspn(text, " \t\r\nv");
 	if (strspn(text, DIGITS) == 0 || strspn(text, DIGITS) > MAX_NUMBER_DIGITS)
 		return -1;
