@@ -45,7 +45,7 @@ demo-psql:
 	@scripts/run python scripts/demo.py --psql
 
 test:
-	@scripts/packages install build python server java
+	@scripts/packages install build python server pooler java
 	scripts/run pytest $(ARGS)
 
 bench:

@@ -71,7 +71,7 @@ TABLE made;
 DROP FOREIGN TABLE ddl_a.t;
 DROP TABLE ddl_a."t$files";
 
--- Views that lost their link to the table, as in pg_upgrade, still follow it.
+-- Views that lost their link to the table still follow it.
 CREATE FUNCTION pg_temp.unlink(regclass) RETURNS void LANGUAGE sql AS $$
     DELETE FROM pg_depend WHERE refobjid = $1 AND classid = refclassid AND deptype = 'a' $$;
 CREATE FOREIGN TABLE ddl_a.t (id int) SERVER ddl_lake;

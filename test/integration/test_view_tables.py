@@ -95,7 +95,6 @@ def test_dump_restores_the_same_objects_without_the_catalog(make_db, lake, tmp_p
 
 
 def test_a_renamed_view_that_lost_its_link_follows_its_table(db, warehouse):
-    """pg_upgrade loses the links."""
     warehouse.create_table("public.orders", {"id": [1]})
     warehouse.attach(db, "public.orders")
     db.execute("""
