@@ -13,17 +13,15 @@
 #include "commands/defrem.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
 #include "catalog/catalog.h"
-#include "ddl/command.h"
 #include "ddl/ddl.h"
 #include "ddl/local_names.h"
-#include "ddl/schema_sync.h"
+#include "ddl/table_create.h"
 #include "ddl/view_tables.h"
+#include "resolve/resolve.h"
 
 typedef struct Import
 {
@@ -36,6 +34,7 @@ typedef struct Import
 	bool is_listed;
 	List *listed;
 	List *listed_local;
+	List *others; /* the CatalogEntry of each table that is not Iceberg's */
 
 	List *created; /* of Oid */
 } Import;
@@ -64,22 +63,26 @@ import_options_parse(Import *import, const ImportForeignSchemaStmt *statement)
 	import->namespace_levels = namespace_parse(string_to_utf8(remote_schema));
 }
 
-static int
-name_compare(const ListCell *a, const ListCell *b)
-{
-	return strcmp(lfirst(a), lfirst(b));
-}
-
 static void
 import_list(Import *import)
 {
 	Catalog *catalog;
+	List *entries;
+	ListCell *cell;
 
 	if (import->is_listed)
 		return;
 	catalog = catalog_open(import->server, mapping_options_get(import->server->oid, GetUserId()));
-	import->listed = catalog_list_tables(catalog, import->namespace_levels);
-	list_sort(import->listed, name_compare);
+	entries = catalog_list_entries(catalog, import->namespace_levels);
+	foreach (cell, entries)
+	{
+		CatalogEntry *entry = lfirst(cell);
+
+		if (entry->other_kind != NULL)
+			import->others = lappend(import->others, entry);
+		else
+			import->listed = lappend(import->listed, entry->name);
+	}
 	import->listed_local = local_names_choose(import->listed, NIL, import->server->preserve_case);
 	import->is_listed = true;
 }
@@ -98,27 +101,10 @@ import_name_means(const Import *import, const char *given, int index)
 										strcmp(given, local_name_fold(name)) == 0);
 }
 
-static char *
-import_command(const Import *import, const char *iceberg_name, const char *local_name,
-			   const SchemaDrift *drift)
+static bool
+name_means_other(const char *given, const CatalogEntry *other)
 {
-	const char *levels = string_from_utf8(namespace_format(import->namespace_levels));
-	StringInfoData sql;
-	ListCell *cell;
-
-	initStringInfo(&sql);
-	appendStringInfo(&sql, "CREATE FOREIGN TABLE %s (",
-					 quote_qualified_identifier(get_namespace_name(import->schema), local_name));
-	foreach (cell, drift->columns)
-		appendStringInfo(&sql, "%s%s", foreach_current_index(cell) > 0 ? ", " : "",
-						 column_plan_definition(((const ColumnDrift *) lfirst(cell))->plan));
-	appendStringInfo(&sql, ") SERVER %s OPTIONS (namespace %s, \"table\" %s",
-					 quote_identifier(import->server->name), quote_literal_cstr(levels),
-					 quote_literal_cstr(string_from_utf8(iceberg_name)));
-	if (drift->table_uuid != NULL)
-		appendStringInfo(&sql, ", table_uuid %s", quote_literal_cstr(drift->table_uuid));
-	appendStringInfo(&sql, ", metadata_views '%s')", metadata_views_format(import->views));
-	return sql.data;
+	return local_name_stands_for(given, other->name);
 }
 
 static void
@@ -137,15 +123,12 @@ import_table(Import *import, const char *iceberg_name, const char *local_name)
 	ErrorContextCallback callback = {error_context_stack, import_error_context,
 									 local_text(iceberg_name)};
 	const IceTable *table;
-	const SchemaDrift *drift;
 	Oid relid;
 
 	error_context_stack = &callback;
 	table = ice_table_for_name(import->server->oid, import->namespace_levels, iceberg_name);
-	drift = schema_drift_find(table, resolve_detached(table)->metadata);
-	command_run(import_command(import, iceberg_name, local_name, drift));
-	relid = get_relname_relid(local_name, import->schema);
-	schema_sync_comment(relid, drift);
+	relid = table_create(table, resolve_detached(table)->metadata,
+						 (NewTable){import->schema, local_name, import->views});
 	error_context_stack = callback.previous;
 
 	MemoryContextSwitchTo(caller);
@@ -189,6 +172,7 @@ static bool
 import_by_local_name(Import *import, const char *given, const List *named)
 {
 	bool found = false;
+	ListCell *cell;
 
 	import_list(import);
 	for (int i = 0; i < list_length(import->listed); i++)
@@ -200,6 +184,13 @@ import_by_local_name(Import *import, const char *given, const List *named)
 			continue;
 		if (!list_member(named, makeString(local_text(name))))
 			import_table(import, name, list_nth(import->listed_local, i));
+		found = true;
+	}
+	foreach (cell, import->others)
+	{
+		if (!name_means_other(given, lfirst(cell)))
+			continue;
+		catalog_notice_skipped(import->namespace_levels, lfirst(cell));
 		found = true;
 	}
 	return found;
@@ -233,6 +224,38 @@ import_named(Import *import, const List *tables)
 	}
 }
 
+/* Some catalogs list the tables of other formats too, and only a load tells them apart. */
+static void
+import_listed(Import *import, int index)
+{
+	const char *name = list_nth(import->listed, index);
+	const ErrorData *missing =
+		import_table_if_found(import, name, list_nth(import->listed_local, index));
+
+	if (missing != NULL)
+		ereport(NOTICE,
+				errmsg("skipping \"%s\", which is listed but not found as an Iceberg table",
+					   string_for_message(name)),
+				errdetail("The cause: %s.", missing->message));
+}
+
+static void
+import_notice_others(const Import *import, const List *excepted)
+{
+	ListCell *other;
+	ListCell *cell;
+
+	foreach (other, import->others)
+	{
+		bool wanted = true;
+
+		foreach (cell, excepted)
+			wanted &= !name_means_other(lfirst_node(RangeVar, cell)->relname, lfirst(other));
+		if (wanted)
+			catalog_notice_skipped(import->namespace_levels, lfirst(other));
+	}
+}
+
 static void
 import_all_except(Import *import, const List *tables)
 {
@@ -246,8 +269,9 @@ import_all_except(Import *import, const List *tables)
 		foreach (cell, tables)
 			wanted = wanted && !import_name_means(import, lfirst_node(RangeVar, cell)->relname, i);
 		if (wanted)
-			import_table(import, list_nth(import->listed, i), list_nth(import->listed_local, i));
+			import_listed(import, i);
 	}
+	import_notice_others(import, tables);
 }
 
 /* After all tables, so that a table keeps its name if it is also that of another's view. */

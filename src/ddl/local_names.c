@@ -110,7 +110,7 @@ name_use(HTAB *uses, const char *name)
 }
 
 static bool
-name_take(HTAB *uses, const char *name)
+name_take(const char *name, void *uses)
 {
 	NameUse *use = name_use(uses, name);
 	bool was_free = !use->taken;
@@ -125,14 +125,14 @@ name_take_regular(HTAB *uses, const char *iceberg_name, bool preserve_case)
 {
 	char *name = name_spell(iceberg_name, !preserve_case);
 
-	if (name_use(uses, name)->wanted == 1 && name_take(uses, name))
+	if (name_use(uses, name)->wanted == 1 && name_take(name, uses))
 		return name;
 	name = name_spell(iceberg_name, false);
-	return name_take(uses, name) ? name : NULL;
+	return name_take(name, uses) ? name : NULL;
 }
 
 static char *
-name_take_padded(HTAB *uses, const char *iceberg_name)
+name_pad(const char *iceberg_name, bool (*is_free)(const char *name, void *arg), void *arg)
 {
 	const char *stem = name_spell(iceberg_name, false);
 	char *name;
@@ -142,7 +142,7 @@ name_take_padded(HTAB *uses, const char *iceberg_name)
 		CHECK_FOR_INTERRUPTS();
 		stem = psprintf("%s_", stem);
 		name = local_name_fit(stem, "");
-	} while (!name_take(uses, name));
+	} while (!is_free(name, arg));
 	return name;
 }
 
@@ -157,7 +157,7 @@ local_names_choose(const List *iceberg_names, const List *taken, bool preserve_c
 	ListCell *chosen;
 
 	foreach (cell, taken)
-		name_take(uses, lfirst(cell));
+		name_take(lfirst(cell), uses);
 	foreach (cell, iceberg_names)
 		name_use(uses, name_spell(lfirst(cell), !preserve_case))->wanted++;
 	foreach (cell, iceberg_names)
@@ -170,10 +170,22 @@ local_names_choose(const List *iceberg_names, const List *taken, bool preserve_c
 	forboth (cell, iceberg_names, chosen, names)
 	{
 		if (lfirst(chosen) == NULL)
-			lfirst(chosen) = name_take_padded(uses, lfirst(cell));
+			lfirst(chosen) = name_pad(lfirst(cell), name_take, uses);
 	}
 	hash_destroy(uses);
 	return names;
+}
+
+const char *
+local_name_first_free(const char *wanted, const char *iceberg_name,
+					  bool (*is_free)(const char *name, void *arg), void *arg)
+{
+	const char *exact;
+
+	if (is_free(wanted, arg))
+		return wanted;
+	exact = name_spell(iceberg_name, false);
+	return is_free(exact, arg) ? exact : name_pad(iceberg_name, is_free, arg);
 }
 
 bool

@@ -19,6 +19,13 @@ extern char *local_name_fit(const char *stem, const char *suffix);
  */
 extern List *local_names_choose(const List *iceberg_names, const List *taken, bool preserve_case);
 
+/*
+ * For a name that is given on its own, beside names that must stay: `wanted`, or else what
+ * local_names_choose() falls back on, whichever is free first.
+ */
+extern const char *local_name_first_free(const char *wanted, const char *iceberg_name,
+										 bool (*is_free)(const char *name, void *arg), void *arg);
+
 /* Whether local_names_choose() might have given `name` for `iceberg_name`. */
 extern bool local_name_stands_for(const char *name, const char *iceberg_name);
 
