@@ -2,8 +2,8 @@
  * task.h
  *		How code that waits lets the other tasks of its process run.
  *
- * Only a background worker has tasks.  In any other process there is no current one, and waiting
- * is simply sleeping.
+ * Only background workers and the sync of a link have tasks.  Elsewhere there is no current one,
+ * and waiting is simply sleeping.
  */
 #ifndef ICE_TASK_H
 #define ICE_TASK_H

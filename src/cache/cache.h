@@ -101,6 +101,9 @@ extern void cache_revoke_reply(const CacheKey *key);
  */
 extern void cache_outdate_group(uint64 group, ReplyTimes *own);
 
+/* The same for every group. */
+extern void cache_outdate_all(void);
+
 /* When the group was last outdated, or 0. */
 extern CacheTime cache_group_barrier(uint64 group);
 

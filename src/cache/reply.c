@@ -128,6 +128,13 @@ cache_outdate_group(uint64 group, ReplyTimes *own)
 		own->exempt_from = raised;
 }
 
+void
+cache_outdate_all(void)
+{
+	for (uint64 group = 0; group < BARRIER_SLOTS; group++)
+		cache_outdate_group(group, NULL);
+}
+
 CacheTime
 cache_group_barrier(uint64 group)
 {

@@ -25,6 +25,7 @@
 #include "ddl/command.h"
 #include "ddl/local_names.h"
 #include "ddl/view_tables.h"
+#include "options/foreign_tables.h"
 
 static char *
 view_name(const char *table_name, MetadataView view)
@@ -126,8 +127,7 @@ view_table_link_if_owned_alike(Oid relid)
 		view_table_link(relid);
 }
 
-/* The table's views, if all that its option lists have their usual names; else all foreign tables.
- */
+/* The table's views, if all that its option lists have their usual names; else its schema's. */
 static List *
 view_candidates(Oid table, const char *table_name, const List *linked)
 {
@@ -147,7 +147,8 @@ view_candidates(Oid table, const char *table_name, const List *linked)
 		relids = lappend_oid(relids, relid);
 		missing &= ~(1 << view);
 	}
-	return missing == 0 ? relids : foreign_tables_all();
+	return missing == 0 ? relids
+						: foreign_tables_find(get_rel_namespace(table), "metadata_of", NIL);
 }
 
 void

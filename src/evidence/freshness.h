@@ -69,6 +69,9 @@ typedef struct TableFreshness
 /* All is unknown for a table that has not been looked at with these options. */
 extern TableFreshness freshness_get(Oid relid, const TableOptions *options);
 
+/* Whether the table has been looked at, with whatever options. */
+extern bool freshness_is_known(Oid relid);
+
 /* The schema and UUID last seen, without defaults, comments or nested fields; or NULL. */
 extern const IceField *freshness_get_schema(Oid relid, const TableOptions *options,
 											const char **uuid);

@@ -148,6 +148,20 @@ registry_lock(Oid relid, const TableOptions *options, bool create)
 	return NULL;
 }
 
+bool
+freshness_is_known(Oid relid)
+{
+	EvidenceStore *store = store_get();
+	bool is_known;
+
+	if (store == NULL)
+		return false;
+	LWLockAcquire(lock_of(store, relid), LW_SHARED);
+	is_known = entry_find(store, relid) != NULL;
+	LWLockRelease(lock_of(store, relid));
+	return is_known;
+}
+
 void
 registry_unlock(Oid relid)
 {

@@ -19,6 +19,7 @@
 #include "evidence/freshness.h"
 #include "evidence/log_queue.h"
 #include "evidence/served.h"
+#include "options/foreign_tables.h"
 #include "options/settings.h"
 #include "resolve/manifests.h"
 
@@ -32,6 +33,9 @@ PG_FUNCTION_INFO_V1(iceberg_cache_stats);
 
 /* A flush logs this many tables at a time, which is well within what the queue holds. */
 #define FLUSH_LOG_BATCH 400
+
+/* Of more linked tables than this, a flush opens only those that have been read. */
+#define FLUSH_MAX_UNREAD 2000
 
 typedef struct Refresh
 {
@@ -131,11 +135,33 @@ table_open_if_readable(Oid relid)
 	return table;
 }
 
+/*
+ * A link may have very many tables.  Those that no query has read have nothing cached, but for a
+ * first reply that is on its way.  So many tables would outdate every pointer in any case.
+ */
+static List *
+linked_tables_to_flush(Oid schema)
+{
+	List *linked = foreign_tables_find(schema, "linked", NIL);
+	List *seen = NIL;
+	ListCell *cell;
+
+	if (list_length(linked) <= FLUSH_MAX_UNREAD)
+		return linked;
+	cache_outdate_all();
+	foreach (cell, linked)
+		if (freshness_is_known(lfirst_oid(cell)))
+			seen = lappend_oid(seen, lfirst_oid(cell));
+	return seen;
+}
+
 /* In one schema, or in all for InvalidOid. */
 static List *
 tables_readable(Oid schema)
 {
-	List *relids = foreign_tables_all();
+	List *relids =
+		list_concat(foreign_tables_find(schema, NULL, list_make2("linked", "metadata_of")),
+					linked_tables_to_flush(schema));
 	List *tables = NIL;
 	ListCell *cell;
 
@@ -144,8 +170,6 @@ tables_readable(Oid schema)
 		IceTable *table;
 
 		CHECK_FOR_INTERRUPTS();
-		if (OidIsValid(schema) && get_rel_namespace(lfirst_oid(cell)) != schema)
-			continue;
 		table = table_open_if_readable(lfirst_oid(cell));
 		if (table != NULL)
 			tables = lappend(tables, table);

@@ -92,6 +92,7 @@ static const OptionSpec option_specs[] = {
 	{"metadata_location", TABLE(OPTION_RELATIVE_LOCATION, metadata_location)},
 	{"original_location", TABLE(OPTION_TEXT, original_location)},
 	{"table_uuid", TABLE(OPTION_TEXT, table_uuid)},
+	{"linked", TABLE(OPTION_BOOLEAN, linked)},
 	{"snapshot_id", TABLE(OPTION_SNAPSHOT_ID, snapshot_id)},
 	{"as_of", TABLE(OPTION_TIMESTAMP, as_of)},
 	{"ref", TABLE(OPTION_TEXT, ref)},

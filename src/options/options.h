@@ -116,6 +116,7 @@ typedef struct TableOptions
 	const char *metadata_location;
 	const char *original_location;
 	const char *table_uuid;
+	bool linked; /* a link made it, and keeps it current */
 
 	bool has_snapshot_id;
 	int64 snapshot_id;
@@ -157,9 +158,6 @@ extern FreshnessOptions freshness_options_of(const ServerOptions *server,
 /* Whether it is one of our servers, or a foreign table on one. */
 extern bool server_is_iceberg(Oid server);
 extern bool relation_is_iceberg(Oid relation);
-
-/* The OIDs of the database's foreign tables, of any wrapper.  None is locked. */
-extern List *foreign_tables_all(void);
 
 /* "snapshots", and the inverse, which gives VIEW_NONE for an unknown name. */
 extern const char *metadata_view_name(MetadataView view);

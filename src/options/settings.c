@@ -72,6 +72,19 @@ define_request_settings(void)
 }
 
 static void
+define_link_settings(void)
+{
+	DefineCustomIntVariable("iceberg_fdw.max_link_requests",
+							"Sets how many requests the sync of a link has under way at once.",
+							NULL, &ice_settings.max_link_requests, 64, 1, 128, PGC_USERSET, 0, NULL,
+							NULL, NULL);
+	DefineCustomIntVariable("iceberg_fdw.link_sweep_size",
+							"Sets how many tables each sync of a link checks for changed columns.",
+							NULL, &ice_settings.link_sweep_size, 100, 0, 1000000, PGC_USERSET, 0,
+							NULL, NULL, NULL);
+}
+
+static void
 define_join_settings(void)
 {
 	DefineCustomBoolVariable("iceberg_fdw.enable_join_filters",
@@ -159,6 +172,7 @@ settings_define(void)
 	define_cache_settings();
 	define_time_travel_settings();
 	define_request_settings();
+	define_link_settings();
 	define_scan_settings();
 	define_reader_settings();
 	define_join_settings();

@@ -32,7 +32,7 @@ typedef enum StateFilter
 	FROM_CATALOG = 2
 } StateFilter;
 
-void (*resolve_read_hook)(const IceTable *table);
+void (*resolve_read_hook)(const IceTable *table, const TableState *state);
 
 static void
 request_begin(Request *request, const IceTable *table, Snapshot statement)
@@ -107,7 +107,7 @@ state_of_statement(const Request *request)
 		held = state_load(table, STATE_WITHIN_TTL);
 		state_keep(request, held);
 		if (resolve_read_hook != NULL)
-			resolve_read_hook(table);
+			resolve_read_hook(table, &held->state);
 		return held;
 	}
 

@@ -110,7 +110,7 @@ extern void resolve_make_oldest(const TableState *state);
 extern void resolve_prefetch(const IceTable *table, uint64 *warmed);
 
 /* If set, is told of each table of which a statement has loaded a state. */
-extern void (*resolve_read_hook)(const IceTable *table);
+extern void (*resolve_read_hook)(const IceTable *table, const TableState *state);
 
 /* Forgets what is cached of some tables (IceTable *), and returns how many had entries. */
 extern int resolve_flush(const List *tables);

@@ -17,6 +17,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "tcop/tcopprot.h"
+#include "utils/resowner.h"
 
 #include "base/task.h"
 #include "workers/fiber.h"
@@ -46,6 +47,8 @@ struct Fiber
 
 	TaskCondition condition;
 	const void *condition_arg;
+	bool has_begun;
+	bool is_abandoned;
 	bool has_ended;
 	ErrorData *error;
 };
@@ -98,6 +101,8 @@ fiber_suspend(TaskCondition condition, const void *arg)
 	fiber->condition = condition;
 	fiber->condition_arg = arg;
 	place_switch(&fiber->place, &scheduler);
+	if (fiber->is_abandoned)
+		ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED), errmsg("the task was abandoned"));
 }
 
 static void
@@ -185,25 +190,57 @@ fiber_is_ready(const Fiber *fiber)
 	return fiber->condition == NULL || fiber->condition(fiber->condition_arg);
 }
 
-bool
-fiber_run(Fiber *fiber)
+static void
+fiber_take_turn(Fiber *fiber)
 {
 	Oid own_user;
 	int security;
 
-	SetCurrentStatementStartTimestamp();
-	StartTransactionCommand();
 	GetUserIdAndSecContext(&own_user, &security);
 	SetUserIdAndSecContext(fiber->user, security | SECURITY_RESTRICTED_OPERATION);
+	fiber->has_begun = true;
 	current_task = &fiber->task;
 	place_switch(&scheduler, &fiber->place);
 	current_task = NULL;
 	SetUserIdAndSecContext(own_user, security);
+}
+
+bool
+fiber_run(Fiber *fiber)
+{
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	fiber_take_turn(fiber);
 	if (fiber->error != NULL)
 		AbortCurrentTransaction();
 	else
 		CommitTransactionCommand();
 	return fiber->has_ended;
+}
+
+bool
+fiber_run_nested(Fiber *fiber)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+
+	BeginInternalSubTransaction(NULL);
+	fiber_take_turn(fiber);
+	if (fiber->error != NULL)
+		RollbackAndReleaseCurrentSubTransaction();
+	else
+		ReleaseCurrentSubTransaction();
+	MemoryContextSwitchTo(caller);
+	CurrentResourceOwner = owner;
+	return fiber->has_ended;
+}
+
+void
+fiber_abandon(Fiber *fiber)
+{
+	fiber->is_abandoned = true;
+	while (fiber->has_begun && !fiber->has_ended)
+		fiber_take_turn(fiber);
 }
 
 const ErrorData *

@@ -242,6 +242,7 @@ worker_begin(Datum argument)
 {
 	/* The database's owner chooses its defaults, and must not steer a superuser with them. */
 	static const char *const settings[][2] = {
+		{"role", "none"},
 		{"search_path", "pg_catalog, pg_temp"},
 		{"default_transaction_isolation", "read committed"},
 		{"default_transaction_read_only", "off"},

@@ -7,11 +7,7 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
 #include "access/xact.h"
-#include "catalog/pg_extension.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -25,6 +21,7 @@
 
 #include "cache/cache.h"
 #include "evidence/log_queue.h"
+#include "options/extension.h"
 #include "workers/launcher.h"
 #include "workers/log_writer.h"
 
@@ -69,27 +66,6 @@ void
 log_writer_install(void)
 {
 	log_queue_set_writer(writer_wake);
-}
-
-/* InvalidOid if the extension is not there. */
-static Oid
-extension_schema(void)
-{
-	Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
-	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
-	Oid schema = InvalidOid;
-	HeapTuple tuple;
-
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-	{
-		Form_pg_extension extension = (Form_pg_extension) GETSTRUCT(tuple);
-
-		if (strcmp(NameStr(extension->extname), "iceberg_fdw") == 0)
-			schema = extension->extnamespace;
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return schema;
 }
 
 /* Returns how many rows it changed. */

@@ -5,17 +5,12 @@
 #ifndef ICE_PREFETCH_DEMAND_H
 #define ICE_PREFETCH_DEMAND_H
 
-#include "cache/cache.h"
-
-typedef struct TableRead
-{
-	Oid database;
-	Oid relid;
-	Oid user; /* whose mapping was used */
-	CacheTime at;
-} TableRead;
+#include "workers/table_ring.h"
 
 /* The next read in this database that this process has not seen yet; false if there is none. */
 extern bool prefetch_next_read(TableRead *read);
+
+/* Changes whenever a transaction has committed that gave a table an interval of its own. */
+extern uint32 prefetch_announcements(void);
 
 #endif

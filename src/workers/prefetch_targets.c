@@ -12,19 +12,20 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/reloptions.h"
 #include "access/table.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_foreign_table.h"
 #include "catalog/pg_user_mapping.h"
 #include "common/pg_prng.h"
+#include "foreign/foreign.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "options/foreign_tables.h"
 #include "options/settings.h"
 #include "resolve/table_key.h"
 #include "workers/launcher.h"
@@ -47,6 +48,20 @@
 #define MIN_SURVEY_GAP (SECOND / 2)
 #define MAX_SURVEY_GAP (30 * SECOND)
 
+/* A search of all foreign tables that nobody asked for takes no more than this share of the time.
+ */
+#define SEARCH_SHARE 0.001
+
+/* The tables with an interval of their own, which only a search of all foreign tables finds. */
+typedef struct Standing
+{
+	List *relids;
+	bool may_have_changed;
+	uint32 announcements; /* before the search */
+	CacheTime rests_until;
+} Standing;
+
+static Standing standing = {.may_have_changed = true};
 static HTAB *targets;
 static bool needs_survey = true;
 static CacheTime surveyed_at;
@@ -55,6 +70,7 @@ static void
 options_changed(Datum arg, int cache, uint32 hash)
 {
 	needs_survey = true;
+	standing.may_have_changed |= cache == FOREIGNTABLEREL;
 }
 
 void
@@ -201,21 +217,6 @@ targets_note_reads(void)
 	}
 }
 
-static bool
-has_own_interval(HeapTuple foreign_table, TupleDesc desc)
-{
-	bool is_null;
-	Datum options = heap_getattr(foreign_table, Anum_pg_foreign_table_ftoptions, desc, &is_null);
-	ListCell *cell;
-
-	if (is_null)
-		return false;
-	foreach (cell, untransformRelOptions(options))
-		if (strcmp(lfirst_node(DefElem, cell)->defname, "refresh_interval") == 0)
-			return true;
-	return false;
-}
-
 static Oid
 relation_owner(Oid relid)
 {
@@ -252,32 +253,55 @@ roles_with_mappings(Oid server, Oid owner)
 }
 
 static void
-targets_add_table(Form_pg_foreign_table table)
+targets_add_table(Oid relid)
 {
-	List *roles = roles_with_mappings(table->ftserver, relation_owner(table->ftrelid));
+	List *roles;
 	ListCell *cell;
 
+	if (!relation_is_iceberg(relid))
+		return;
+	roles = roles_with_mappings(GetForeignTable(relid)->serverid, relation_owner(relid));
 	foreach (cell, roles)
 	{
 		bool is_locked;
 
-		(void) target_consider(table->ftrelid, lfirst_oid(cell), &is_locked);
+		(void) target_consider(relid, lfirst_oid(cell), &is_locked);
 		needs_survey |= is_locked;
 	}
+}
+
+/* A change that was not announced, as on a standby, is looked for when the search has rested. */
+static void
+standing_search_if_due(void)
+{
+	uint32 announcements = prefetch_announcements();
+	CacheTime started = cache_clock();
+	MemoryContext caller;
+	List *found;
+
+	if (announcements == standing.announcements &&
+		(!standing.may_have_changed || started < standing.rests_until))
+		return;
+	standing.announcements = announcements;
+	standing.may_have_changed = false;
+	InvalidateCatalogSnapshot();
+	found = foreign_tables_find(InvalidOid, "refresh_interval", NIL);
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	list_free(standing.relids);
+	standing.relids = list_copy(found);
+	MemoryContextSwitchTo(caller);
+	standing.rests_until =
+		started + (CacheTime) ((double) (cache_clock() - started) / SEARCH_SHARE);
 }
 
 static void
 targets_add_standing(void)
 {
-	Relation catalog = table_open(ForeignTableRelationId, AccessShareLock);
-	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
-	HeapTuple tuple;
+	ListCell *cell;
 
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-		if (has_own_interval(tuple, RelationGetDescr(catalog)))
-			targets_add_table((Form_pg_foreign_table) GETSTRUCT(tuple));
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
+	standing_search_if_due();
+	foreach (cell, standing.relids)
+		targets_add_table(lfirst_oid(cell));
 }
 
 /* A reader whose mapping is now another one becomes a new target. */
