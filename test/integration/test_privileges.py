@@ -287,3 +287,14 @@ def test_objects_planted_before_the_extension_capture_nothing(make_db):
         CREATE EXTENSION iceberg_fdw""")
     planted = "'iceberg_log_origin(text)'::regprocedure"
     assert db.query(f"SELECT objid FROM pg_depend WHERE refobjid = {planted}") == []
+
+
+def test_the_log_writer_is_not_steered_by_the_databases_owner(db):
+    db.create_role("alice")
+    db.execute(f"""
+        CREATE FUNCTION public.now() RETURNS timestamptz LANGUAGE plpgsql
+            AS $$ BEGIN RAISE 'captured'; END $$;
+        ALTER DATABASE {db.name} SET search_path = public, pg_catalog;
+        ALTER DATABASE {db.name} SET role = alice""")
+    db.execute("SELECT flush_metadata_cache()")
+    wait_until(lambda: db.value("SELECT count(*) FROM iceberg_stored_refreshes") == 1)
