@@ -33,7 +33,7 @@ DO $$
 DECLARE
   option text;
 BEGIN
-  FOREACH option IN ARRAY '{catalog_schema, catalog_name, sigv4_service, azure_endpoint,
+  FOREACH option IN ARRAY '{sigv4_service, azure_endpoint,
     gcs_endpoint, updatable,
     azure_account_key, azure_sas_token, gcs_token, use_ambient_credentials}'::text[] LOOP
     BEGIN

@@ -13,6 +13,8 @@
 static const CatalogOps *const catalog_kinds[CATALOG_KIND_COUNT] = {
 	[CATALOG_REST] = &rest_catalog_ops,
 	[CATALOG_FILESYSTEM] = &filesystem_catalog_ops,
+	[CATALOG_HIVE] = &hive_catalog_ops,
+	[CATALOG_JDBC] = &jdbc_catalog_ops,
 };
 
 Catalog *

@@ -11,6 +11,19 @@
 
 typedef struct Catalog Catalog;
 
+/* The origin of a pointer that the transaction's snapshot still shows, though it was replaced. */
+#define ORIGIN_TRANSACTION "transaction"
+
+/*
+ * Whether pointers are rows of this database.  Those are read under the active snapshot, so they
+ * are true for one statement only and are never cached.
+ */
+static inline bool
+catalog_is_transactional(const ServerOptions *server)
+{
+	return server->catalog == CATALOG_JDBC;
+}
+
 /* Which metadata file is current: the only fact about a table that changes. */
 typedef struct TablePointer
 {

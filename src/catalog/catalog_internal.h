@@ -50,6 +50,8 @@ struct Catalog
 
 extern const CatalogOps rest_catalog_ops;
 extern const CatalogOps filesystem_catalog_ops;
+extern const CatalogOps hive_catalog_ops;
+extern const CatalogOps jdbc_catalog_ops;
 
 #define MAX_LISTING_REPLY ((size_t) 64 * 1024 * 1024)
 

@@ -11,6 +11,7 @@
 #include "fmgr.h"
 #include "foreign/foreign.h"
 
+#include "catalog/catalog.h"
 #include "resolve/ttl.h"
 #include "workers/prefetch.h"
 
@@ -55,7 +56,7 @@ advise_on_ttl(const char *kind, const char *name, const ServerOptions *server,
 	int64 interval = freshness_options_of(server, table).refresh_interval;
 	int64 ttl = ttl_of_options(server, table).ms;
 
-	if (interval > 0 && ttl <= interval)
+	if (interval > 0 && ttl <= interval && !catalog_is_transactional(server))
 		ereport(
 			NOTICE,
 			errmsg("the TTL of %s \"%s\" is too short to gain from \"refresh_interval\"", kind,

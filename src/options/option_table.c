@@ -58,9 +58,11 @@ typedef struct OptionSpec
 
 static const OptionSpec option_specs[] = {
 	{"catalog", SERVER(OPTION_CATALOG, catalog), true},
-	{"uri", SERVER(OPTION_URL, uri), true},
+	{"uri", SERVER(OPTION_TEXT, uri), true},
 	{"warehouse", SERVER(OPTION_TEXT, warehouse), true},
 	{"prefix", SERVER(OPTION_TEXT, prefix), true},
+	{"catalog_schema", SERVER(OPTION_PG_NAME, catalog_schema), true},
+	{"catalog_name", SERVER(OPTION_NAME, catalog_name), true},
 	{"oauth2_server_uri", SERVER(OPTION_URL, oauth2_server_uri), true},
 	{"oauth2_scope", SERVER(OPTION_TEXT, oauth2_scope), true},
 	{"ca_file", SERVER(OPTION_LOCAL_PATH, ca_file), true},
@@ -111,8 +113,6 @@ static const OptionSpec option_specs[] = {
 	{"metadata_column", COLUMN(OPTION_METADATA_COLUMN, metadata_column)},
 
 	/* Reserved names, which are refused wherever they stand. */
-	{"catalog_schema"},
-	{"catalog_name"},
 	{"sigv4_service"},
 	{"azure_endpoint"},
 	{"gcs_endpoint"},
@@ -123,7 +123,7 @@ static const OptionSpec option_specs[] = {
 	{"use_ambient_credentials"},
 };
 
-static const char *const catalogs[] = {"rest", "filesystem", "glue", "hive", "jdbc", NULL};
+const char *const catalog_kind_names[] = {"rest", "filesystem", "glue", "hive", "jdbc", NULL};
 static const char *const delegations[] = {"vended-credentials", "none", NULL};
 static const char *const unsupported_delegations[] = {"remote-signing", NULL};
 static const char *const name_cases[] = {"lower", "preserve", NULL};
@@ -283,7 +283,7 @@ option_store(DefElem *option, OptionKind kind, void *member)
 			*(List **) member = namespace_parse(string_to_utf8(option_name(option)));
 			break;
 		case OPTION_CATALOG:
-			*(CatalogKind *) member = option_choice(option, catalogs, NULL);
+			*(CatalogKind *) member = option_choice(option, catalog_kind_names, NULL);
 			break;
 		case OPTION_DELEGATION:
 			*(bool *) member = option_choice(option, delegations, unsupported_delegations) == 0;

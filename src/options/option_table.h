@@ -15,12 +15,16 @@
  */
 extern uint64 option_list_apply(const List *options, Oid object, void *target);
 
+/* The values of option "catalog", by CatalogKind. */
+extern const char *const catalog_kind_names[];
+
 /* Values of each kind.  An error quotes the value, unless it could hold a secret. */
 extern void option_refuse(DefElem *option, const char *hint) __attribute__((noreturn));
 extern char *option_text(DefElem *option);
 extern const char *option_name(DefElem *option);
 extern const char *option_secret(DefElem *option);
 extern const char *option_url(DefElem *option);
+extern List *option_thrift_addresses(DefElem *option);
 extern const char *option_region(DefElem *option);
 extern const char *option_path(DefElem *option, bool may_be_remote, bool may_be_relative);
 extern bool option_boolean(DefElem *option);

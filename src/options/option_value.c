@@ -127,6 +127,49 @@ option_url(DefElem *option)
 	return string_to_utf8(url);
 }
 
+/* "host:port" for one thrift://host[:port], or NULL. */
+static char *
+thrift_address(char *uri)
+{
+	const char *host;
+	const char *port;
+
+	strip_trailing_slashes(uri);
+	if (!scheme_is(uri, "thrift") || uri[strlen("thrift:/")] != '/')
+		return NULL;
+	host = uri + strlen("thrift://");
+	port = host[0] == '[' ? host + 1 + strspn(host + 1, DIGITS "abcdefABCDEF:.")
+						  : host + strspn(host, LETTERS DIGITS "-_.");
+	if (port == host || (host[0] == '[' && *port++ != ']'))
+		return NULL;
+	if (*port == '\0')
+		return psprintf("%s:9083", host);
+	if (*port++ != ':' || port[strspn(port, DIGITS)] != '\0' || strtol(port, NULL, 10) < 1 ||
+		strtol(port, NULL, 10) > PG_UINT16_MAX)
+		return NULL;
+	return pstrdup(host);
+}
+
+List *
+option_thrift_addresses(DefElem *option)
+{
+	const char *rest = option_text(option);
+	List *addresses = NIL;
+
+	do
+	{
+		size_t length = strcspn(rest, ",");
+		char *address = thrift_address(string_trim(pnstrdup(rest, length)));
+
+		if (address == NULL)
+			option_refuse_unseen(option,
+								 "Give thrift://host:port, or several with commas between.");
+		addresses = lappend(addresses, address);
+		rest += length;
+	} while (*rest++ == ',');
+	return addresses;
+}
+
 const char *
 option_region(DefElem *option)
 {

@@ -49,17 +49,54 @@ option_requires(const List *options, const char *name, const char *required)
 				errhint("Give both, or neither."));
 }
 
+/* Refuses an option that the server's kind of catalog would ignore. */
 static void
-filesystem_server_parse(const List *options, ServerOptions *server)
+server_check_kind(const List *options, CatalogKind kind)
 {
-	static const char *const rest_only[] = {"uri", "prefix", "oauth2_server_uri", "oauth2_scope"};
+	static const struct
+	{
+		const char *name;
+		int kinds;
+		const char *hint;
+	} specific[] = {
+		{"uri", 1 << CATALOG_REST | 1 << CATALOG_GLUE | 1 << CATALOG_HIVE,
+		 "Give the root folder or URL as \"warehouse\"."},
+		{"prefix", 1 << CATALOG_REST},
+		{"oauth2_server_uri", 1 << CATALOG_REST},
+		{"oauth2_scope", 1 << CATALOG_REST},
+		{"catalog_schema", 1 << CATALOG_JDBC},
+		{"catalog_name", 1 << CATALOG_JDBC},
+	};
 
-	for (size_t i = 0; i < lengthof(rest_only); i++)
-		if (option_find(options, rest_only[i]) != NULL)
+	for (size_t i = 0; i < lengthof(specific); i++)
+		if (!(specific[i].kinds & 1 << kind) && option_find(options, specific[i].name) != NULL)
 			ereport(ERROR, errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
-					errmsg("option \"%s\" does not apply to a filesystem catalog", rest_only[i]),
-					errhint("Give the root folder or URL as \"warehouse\"."));
-	if (server->warehouse != NULL)
+					errmsg("option \"%s\" does not apply to a %s catalog", specific[i].name,
+						   catalog_kind_names[kind]),
+					errhint("%s", specific[i].hint != NULL
+									  ? specific[i].hint
+									  : "Remove it, or check the option \"catalog\"."));
+}
+
+/* What `uri` and `warehouse` may be depends on the kind of catalog. */
+static void
+server_parse_places(const List *options, ServerOptions *server)
+{
+	DefElem *uri = option_find(options, "uri");
+
+	if (uri == NULL && server->catalog == CATALOG_REST)
+		ereport(ERROR, errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
+				errmsg("a REST catalog needs option \"uri\""),
+				errhint("Give the catalog's URL, or catalog 'filesystem' for tables in folders."));
+	if (uri == NULL && server->catalog == CATALOG_HIVE)
+		ereport(ERROR, errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
+				errmsg("a Hive catalog needs option \"uri\""),
+				errhint("Give the metastore's address as thrift://host:port."));
+	if (server->catalog == CATALOG_HIVE)
+		server->metastores = option_thrift_addresses(uri);
+	else if (uri != NULL)
+		server->uri = option_url(uri);
+	if (server->warehouse != NULL && server->catalog != CATALOG_REST)
 		server->warehouse = option_path(option_find(options, "warehouse"), true, false);
 }
 
@@ -69,6 +106,7 @@ server_options_parse(const List *options)
 	ServerOptions *server = palloc(sizeof(ServerOptions));
 
 	*server = (ServerOptions){.catalog = CATALOG_REST,
+							  .catalog_schema = "iceberg_catalog",
 							  .vended_credentials = true,
 							  .metadata_views = DEFAULT_METADATA_VIEWS,
 							  .metadata_cache_ttl = -1,
@@ -76,12 +114,8 @@ server_options_parse(const List *options)
 							  .time_travel = true};
 	server->hash = option_list_apply(options, ForeignServerRelationId, server);
 	server->has_s3_path_style = option_find(options, "s3_path_style") != NULL;
-	if (server->catalog == CATALOG_FILESYSTEM)
-		filesystem_server_parse(options, server);
-	else if (server->catalog == CATALOG_REST && server->uri == NULL)
-		ereport(ERROR, errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
-				errmsg("a REST catalog needs option \"uri\""),
-				errhint("Give the catalog's URL, or catalog 'filesystem' for tables in folders."));
+	server_check_kind(options, server->catalog);
+	server_parse_places(options, server);
 	return server;
 }
 
@@ -233,6 +267,8 @@ server_options_get(Oid server)
 	options->oid = server;
 	options->owner = found->owner;
 	options->name = found->servername;
+	if (options->catalog == CATALOG_JDBC && options->catalog_name == NULL)
+		options->catalog_name = string_to_utf8(found->servername);
 	return options;
 }
 

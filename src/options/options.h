@@ -77,6 +77,9 @@ typedef struct ServerOptions
 	const char *uri;
 	const char *warehouse;
 	const char *prefix;
+	List *metastores;			/* hive: `uri` as "host:port" strings */
+	const char *catalog_schema; /* jdbc: a PostgreSQL name; both have their defaults applied */
+	const char *catalog_name;
 	const char *oauth2_server_uri;
 	const char *oauth2_scope;
 	const char *ca_file;

@@ -37,7 +37,7 @@ warm_unless_warmed(void *arg)
 	/* A flush takes the manifests away, and raises the barrier. */
 	identity = hash_bytes_extended(held->reply.packed.data, (int) held->reply.identity_length,
 								   (uint64) (snapshot->id ^ cache_group_barrier(held->key.group)));
-	if (identity != *warming->warmed || !held->reply.repeats_cached)
+	if (identity != *warming->warmed || !(held->reply.repeats_cached || held->is_transactional))
 		manifests_warm(&held->state, snapshot);
 	*warming->warmed = identity;
 }

@@ -265,12 +265,19 @@ resolve_mark_read(const TableState *state)
 	held->was_read = true;
 }
 
+/* Whether the transaction's snapshot has decided the table's state, even before its first use. */
+static bool
+snapshot_fixes_state(const IceTable *table)
+{
+	return catalog_is_transactional(table->server) && IsolationUsesXactSnapshot();
+}
+
 static void
 warn_if_transaction_holds(const IceTable *table, const CacheKey *key)
 {
 	Request request = {.table = table, .key = *key};
 
-	if (state_find(&request, scope_of_transaction(), 0) != NULL)
+	if (state_find(&request, scope_of_transaction(), 0) != NULL || snapshot_fixes_state(table))
 		ereport(WARNING, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
 				errmsg("this transaction keeps its state of foreign table \"%s\"", table->name),
 				errdetail("Under REPEATABLE READ and SERIALIZABLE, a table's state is kept from "
@@ -318,7 +325,7 @@ resolve_transaction_state(const IceTable *table)
 	HeldState *held = state_find(&request, scope_of_transaction(), 0);
 
 	if (held == NULL)
-		return NULL;
+		return snapshot_fixes_state(table) ? resolve_latest(table) : NULL;
 	catalog_check_access(catalog_open(table->server, table->mapping), table->options);
 	return &held->state;
 }

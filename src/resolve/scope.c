@@ -199,6 +199,13 @@ planned_is_for(const QueryDesc *query)
 			list_member_ptr(ActivePortal->stmts, query->plannedstmt));
 }
 
+/* A pointer that is a row must be read again under the execution's snapshot, if that is new. */
+static bool
+planned_state_serves(const HeldState *held)
+{
+	return !held->is_transactional || IsolationUsesXactSnapshot();
+}
+
 static void
 scope_executor_start(QueryDesc *query, int flags)
 {
@@ -211,7 +218,8 @@ scope_executor_start(QueryDesc *query, int flags)
 			ListCell *cell;
 
 			foreach (cell, planned.states)
-				scope_append(scope, lfirst(cell));
+				if (planned_state_serves(lfirst(cell)))
+					scope_append(scope, lfirst(cell));
 		}
 		planned_discard();
 	}

@@ -10,6 +10,8 @@
 #include "access/parallel.h"
 #include "access/xact.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "catalog/catalog.h"
 #include "evidence/freshness.h"
@@ -180,7 +182,7 @@ state_offer(const HeldState *held)
 {
 	const PointerReply *reply = &held->reply;
 
-	if (reply->packed.length > 0)
+	if (reply->packed.length > 0 && !held->is_transactional)
 		cache_offer_reply(&held->key, reply->packed, reply->identity_length, reply->times);
 }
 
@@ -196,6 +198,30 @@ pointers_are_equal(const TablePointer *a, const TablePointer *b)
 {
 	return strcmp(a->metadata_location, b->metadata_location) == 0 &&
 		   strcmp(a->version, b->version) == 0;
+}
+
+/*
+ * A pointer that is a row is read under the statement's snapshot or, for no statement, a new one.
+ * If the row has been replaced since, it only counts as having been true when that was taken.
+ */
+static const TablePointer *
+loader_read_row(const Loader *loader, ReplyTimes *times)
+{
+	bool is_for_statement =
+		loader->demand == STATE_WITHIN_TTL || loader->demand == STATE_FROM_CATALOG;
+	TimestampTz taken = IsolationUsesXactSnapshot() ? GetCurrentTransactionStartTimestamp()
+													: GetCurrentStatementStartTimestamp();
+	const TablePointer *pointer;
+
+	if (!is_for_statement)
+		PushActiveSnapshot(GetTransactionSnapshot());
+	pointer = catalog_load_pointer(loader->catalog, loader->table->options, NULL);
+	if (!is_for_statement)
+		PopActiveSnapshot();
+	if (strcmp(pointer->origin, ORIGIN_TRANSACTION) == 0)
+		times->sent -=
+			TimestampDifferenceMilliseconds(taken, GetCurrentTimestamp()) * CACHE_TIME_PER_MS;
+	return pointer;
 }
 
 static void
@@ -216,7 +242,9 @@ loader_ask_catalog(Loader *loader)
 	loader->asking = scratch;
 	catalog_set_lookup(loader->catalog, metadata_look_up, loader);
 	kept->times.sent = cache_clock();
-	reply = catalog_load_pointer(loader->catalog, loader->table->options, loader->pointer);
+	reply = held->is_transactional
+				? loader_read_row(loader, &kept->times)
+				: catalog_load_pointer(loader->catalog, loader->table->options, loader->pointer);
 	kept->times.arrived = cache_clock();
 	loader->asking = NULL;
 	MemoryContextSwitchTo(held->context);
@@ -356,6 +384,7 @@ state_begin(const IceTable *table)
 	held = palloc0(sizeof(HeldState));
 	held->context = context;
 	held->relid = table->relid;
+	held->is_transactional = catalog_is_transactional(table->server);
 	held->name = pstrdup(table->name);
 	held->state.evidence.ttl_ms = ttl.ms;
 	held->state.evidence.ttl_source = ttl.source;

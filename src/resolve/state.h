@@ -33,8 +33,9 @@ typedef struct HeldState
 	PointerReply reply;
 	int references;
 
-	bool from_cache; /* the catalog was not asked for the statement that loaded it */
-	bool in_use;	 /* by more than the planner */
+	bool is_transactional; /* see catalog_is_transactional() */
+	bool from_cache;	   /* the catalog was not asked for the statement that loaded it */
+	bool in_use;		   /* by more than the planner */
 	bool was_read;
 	bool was_left; /* the statement has moved on to a newer one */
 } HeldState;

@@ -6,6 +6,7 @@
 
 #include "utils/guc_tables.h"
 
+#include "catalog/catalog.h"
 #include "options/settings.h"
 #include "resolve/ttl.h"
 
@@ -48,6 +49,8 @@ ttl_of_options(const ServerOptions *server, const TableOptions *table)
 {
 	const struct config_generic *setting = setting_record();
 
+	if (catalog_is_transactional(server))
+		return (Ttl){0, "catalog"};
 	if (table->metadata_cache_ttl >= 0)
 		return (Ttl){table->metadata_cache_ttl, "table"};
 	if (server->metadata_cache_ttl >= 0)
@@ -68,7 +71,7 @@ ttl_for_table(const IceTable *table)
 
 	if (!ice_settings.metadata_cache_enabled)
 		return (Ttl){0, "setting"};
-	if (!chosen_by_caller(setting->source) ||
+	if (!chosen_by_caller(setting->source) || catalog_is_transactional(table->server) ||
 		(ice_settings.metadata_cache_ttl > owners.ms && ice_table_is_read_by_proxy(table)))
 		return owners;
 	return (Ttl){ice_settings.metadata_cache_ttl, "setting"};

@@ -155,6 +155,9 @@ extern char *http_header(const char *name, const char *value);
 extern void http_refuse(HttpRequest *request, int sqlstate, const char *message, const char *hint)
 	__attribute__((noreturn));
 
+/* What pg_stat_activity shows while a process waits for that peer. */
+extern uint32 http_wait_event(HttpPeer peer);
+
 /* Milliseconds on a monotonic clock. */
 extern double http_clock(void);
 

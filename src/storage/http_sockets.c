@@ -152,8 +152,8 @@ sockets_advance(void)
 				errmsg("libcurl failed: %s", curl_multi_strerror(status)));
 }
 
-static uint32
-wait_event_of(HttpPeer peer)
+uint32
+http_wait_event(HttpPeer peer)
 {
 #if PG_VERSION_NUM >= 170000
 	static uint32 events[2];
@@ -180,7 +180,7 @@ wait_on_set(WaitEventSet *set, long timeout, HttpPeer peer)
 						  ((watched[i].events & POLLIN) ? WL_SOCKET_READABLE : 0) |
 							  ((watched[i].events & POLLOUT) ? WL_SOCKET_WRITEABLE : 0),
 						  watched[i].fd, NULL, NULL);
-	if (WaitEventSetWait(set, timeout, &event, 1, wait_event_of(peer)) > 0 &&
+	if (WaitEventSetWait(set, timeout, &event, 1, http_wait_event(peer)) > 0 &&
 		(event.events & WL_LATCH_SET))
 		ResetLatch(MyLatch);
 }
