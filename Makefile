@@ -15,7 +15,7 @@ PG_CFLAGS = -fvisibility=hidden -ftree-vectorize -Wextra -Wno-unused-parameter -
 
 # json-c comes before avro-c: avro-c's own JSON library exports the same names.
 SHLIB_LINK = -ljson-c -lavro -lcurl -lcrypto -lexpat \
-	-lzstd -lsnappy -llz4 -ldeflate -lz -lbrotlidec -lbz2 -llzma -lm
+	-lzstd -lsnappy -llz4 -ldeflate -lz -lbrotlidec -lbrotlienc -lbz2 -llzma -lm
 
 EXTRA_CLEAN = $(OBJS:.o=.d)
 

@@ -80,6 +80,10 @@ typedef struct IceField
 	const char *unsupported_type; /* the name of a type that we lack, which stands as ICE_UNKNOWN */
 	int child_count;
 	struct IceField *children;
+
+	/* For writing: */
+	const char *write_default; /* like initial_default */
+	const char *spatial_type;  /* a geometry's or geography's type as written, or NULL */
 } IceField;
 
 static inline bool

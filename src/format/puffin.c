@@ -9,7 +9,6 @@
 #include "format/codec.h"
 #include "format/puffin.h"
 
-#define VECTOR_MAGIC "\xD1\xD3\x39\x64"
 #define MAGIC_LENGTH 4
 
 static uint32
@@ -27,7 +26,7 @@ deletion_vector_decode(Bytes blob, PositionRunCallback callback, void *arg)
 
 	ice_check(byte_reader_left(&reader) == 0, "deletion vector is followed by %zu more bytes",
 			  byte_reader_left(&reader));
-	ice_check(bytes_start_with(content, bytes_of_string(VECTOR_MAGIC)),
+	ice_check(bytes_start_with(content, bytes_of_string(DELETION_VECTOR_MAGIC)),
 			  "deletion vector does not begin with its magic number");
 	ice_check(codec_crc32(content) == checksum, "deletion vector fails its checksum");
 	return roaring_decode(bytes_make(content.data + MAGIC_LENGTH, content.length - MAGIC_LENGTH),

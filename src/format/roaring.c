@@ -12,14 +12,6 @@
 
 #include "format/roaring.h"
 
-#define COOKIE_WITHOUT_RUNS 12346
-#define COOKIE_WITH_RUNS 12347
-#define CONTAINER_SPAN 65536
-#define MAX_ARRAY_CARDINALITY 4096
-
-/* A bitmap with run containers lists its containers' offsets only if it has this many. */
-#define MIN_CONTAINERS_FOR_OFFSETS 4
-
 typedef struct RoaringDecoder
 {
 	ByteReader input;

@@ -51,6 +51,7 @@ flatten_struct(StringInfo blob, int field, const JsonNode *type, int depth)
 	{
 		const JsonNode *member = json_node_at(members, i);
 		const JsonNode *initial_default = json_node_get(member, "initial-default");
+		const JsonNode *write_default = json_node_get(member, "write-default");
 
 		flatten_identity(blob, child, json_get_int32(member, "id"), json_get_string(member, "name"),
 						 json_node_get(member, "required"));
@@ -58,6 +59,8 @@ flatten_struct(StringInfo blob, int field, const JsonNode *type, int depth)
 		if (initial_default != NULL)
 			flat_add_string(blob, FIELD_REF(child, initial_default),
 							json_node_text(initial_default));
+		if (write_default != NULL)
+			flat_add_string(blob, FIELD_REF(child, write_default), json_node_text(write_default));
 		flatten_type(blob, child, json_node_get(member, "type"), depth + 1);
 	}
 }
@@ -92,7 +95,11 @@ flatten_type(StringInfo blob, int field, const JsonNode *type, int depth)
 		flatten_part(blob, key + (int) sizeof(FlatField), type, "value", depth);
 	}
 	else if (ice_type_parse(name, &primitive))
+	{
 		FLAT_AT(blob, FlatField, field)->type = primitive;
+		if (primitive.kind == ICE_GEOMETRY || primitive.kind == ICE_GEOGRAPHY)
+			flat_add_string(blob, FIELD_REF(field, spatial_type), name);
+	}
 	else
 		flat_add_string(blob, FIELD_REF(field, unsupported_type), name);
 }
@@ -153,6 +160,8 @@ expand_field(const FlatField *flat, IceField *field)
 						.required = flat->required,
 						.doc = flat_target(&flat->doc),
 						.initial_default = flat_target(&flat->initial_default),
+						.write_default = flat_target(&flat->write_default),
+						.spatial_type = flat_target(&flat->spatial_type),
 						.unsupported_type = flat_target(&flat->unsupported_type),
 						.child_count = (int) flat->children.count};
 	if (field->child_count > 0)

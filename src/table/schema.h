@@ -18,6 +18,8 @@ typedef struct FlatField
 	FlatRef name;
 	FlatRef doc;
 	FlatRef initial_default;
+	FlatRef write_default;
+	FlatRef spatial_type;
 	FlatRef unsupported_type;
 	FlatRef children;
 } FlatField;

@@ -18,7 +18,7 @@ CPPFLAGS := -D_GNU_SOURCE -I$(ROOT)/src -I$(ROOT)/test -I$(ROOT)/test/unit -MMD 
 	-isystem $(shell $(PG_CONFIG) --includedir-server)
 LDLIBS := -L$(shell $(PG_CONFIG) --pkglibdir) -L$(shell $(PG_CONFIG) --libdir) -lpgcommon -lpgport \
 	-Wl,--as-needed -ljson-c -lavro -lexpat -lcrypto \
-	-lzstd -lsnappy -llz4 -ldeflate -lz -lbrotlidec -lbz2 -llzma -lm
+	-lzstd -lsnappy -llz4 -ldeflate -lz -lbrotlidec -lbrotlienc -lbz2 -llzma -lm
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(sort $(shell cd $(ROOT) && find $(1) -name '*.c')))
 LAYERS := $(call objects,src/base src/format src/table)

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "base/xxhash.h"
+#include "format/parquet/bloom.h"
 #include "format/parquet/column.h"
 #include "format/parquet/membership.h"
 #include "format/parquet/thrift.h"
@@ -17,8 +18,6 @@
 #define MAX_DICTIONARY_VALUES 8
 
 #define BLOOM_HEADER_ALLOWANCE 64
-#define BLOOM_BLOCK_WORDS 8
-#define BLOOM_BLOCK_LENGTH ((int64) (BLOOM_BLOCK_WORDS * sizeof(uint32)))
 
 /* A filter up to this size comes in one request with its header. */
 #define MAX_ANNOUNCED_BLOOM_LENGTH ((int64) 2 * 1024 * 1024)
@@ -95,17 +94,13 @@ bloom_find_bits(ByteSource *source, ByteRange filter)
 static bool
 bloom_has_hash(ByteSource *source, ByteRange bits, uint64 hash)
 {
-	static const uint32 salts[BLOOM_BLOCK_WORDS] = {
-		0x47b6137bU, 0x44974d91U, 0x8824ad5bU, 0xa2b7289dU,
-		0x705495c7U, 0x2df1424bU, 0x9efc4947U, 0x5c6bfb31U,
-	};
-	int64 block = (int64) ((hash >> 32) * (bits.length / BLOOM_BLOCK_LENGTH) >> 32);
+	int64 block = bloom_block(hash, bits.length);
 	uint32 words[BLOOM_BLOCK_WORDS];
 
 	byte_source_read(source, bits.offset + block * BLOOM_BLOCK_LENGTH, BLOOM_BLOCK_LENGTH,
 					 (uint8 *) words);
 	for (int i = 0; i < BLOOM_BLOCK_WORDS; i++)
-		if ((words[i] >> ((uint32) hash * salts[i] >> 27) & 1) == 0)
+		if ((words[i] & bloom_bit(hash, i)) == 0)
 			return false;
 	return true;
 }
