@@ -4,8 +4,10 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "port/pg_bitutils.h"
 
+#include "exec/datum.h"
 #include "exec/key_filter.h"
 
 #define BITS_PER_WORD 64
@@ -21,6 +23,34 @@
 #define MIN_HASHED_BITS (UINT64CONST(1) << 17)
 #define MAX_HASHED_BITS (UINT64CONST(1) << 30)
 
+#define FIRST_CAPACITY 1024
+
+struct KeyFilter
+{
+	int64 least;
+	int64 greatest; /* less than that if there is no key */
+	int shift;		/* of a value's hash to give its bit, or 0 if each value has a bit of its own */
+	uint64 *bits;
+};
+
+typedef struct ColumnFilter
+{
+	int column; /* among the scan's */
+	const KeyFilter *keys;
+} ColumnFilter;
+
+void
+key_list_add(KeyList *list, int64 key)
+{
+	if (list->count == list->capacity)
+	{
+		list->capacity = Max(list->capacity * 2, FIRST_CAPACITY);
+		list->keys = list->keys == NULL ? palloc(sizeof(int64) * list->capacity)
+										: repalloc_huge(list->keys, sizeof(int64) * list->capacity);
+	}
+	list->keys[list->count++] = key;
+}
+
 static inline uint64
 bit_of(const KeyFilter *filter, int64 value)
 {
@@ -30,11 +60,18 @@ bit_of(const KeyFilter *filter, int64 value)
 }
 
 KeyFilter *
-key_filter_create(const int64 *keys, int64 count)
+key_filter_create(KeyList *list)
 {
 	KeyFilter *filter = palloc0(sizeof(KeyFilter));
+	const int64 *keys = list->keys;
+	int64 count = list->count;
 	uint64 last_bit;
 
+	if (count == 0)
+	{
+		filter->greatest = -1;
+		return filter;
+	}
 	filter->least = filter->greatest = keys[0];
 	for (int64 i = 1; i < count; i++)
 	{
@@ -58,10 +95,53 @@ key_filter_create(const int64 *keys, int64 count)
 
 		filter->bits[bit / BITS_PER_WORD] |= UINT64CONST(1) << (bit % BITS_PER_WORD);
 	}
+	pfree(list->keys);
 	return filter;
 }
 
-const Predicate *
+static inline bool
+has_bit(const KeyFilter *filter, int64 value)
+{
+	uint64 bit = bit_of(filter, value);
+
+	return filter->bits[bit / BITS_PER_WORD] >> (bit % BITS_PER_WORD) & 1;
+}
+
+bool
+key_filter_passes(const KeyFilter *filter, int64 value)
+{
+	return value >= filter->least && value <= filter->greatest && has_bit(filter, value);
+}
+
+const ScanColumn *
+key_column_find(const ScanColumns *columns, AttrNumber attribute)
+{
+	const ScanColumn *column = scan_columns_find(columns, attribute);
+	IceKind kind;
+
+	if (column == NULL || column->metadata != METADATA_COLUMN_NONE)
+		return NULL;
+	kind = column->field->type.kind;
+	return kind == ICE_INT || kind == ICE_LONG || kind == ICE_DATE ? column : NULL;
+}
+
+int64
+key_of_datum(Datum datum, Oid type)
+{
+	switch (type)
+	{
+		case INT2OID:
+			return DatumGetInt16(datum);
+		case INT8OID:
+			return DatumGetInt64(datum);
+		case DATEOID:
+			return (int64) DatumGetInt32(datum) + EPOCH_DIFFERENCE_DAYS;
+		default:
+			return DatumGetInt32(datum);
+	}
+}
+
+static const Predicate *
 key_filter_range(const KeyFilter *filter, const IceField *field)
 {
 	bool is_narrow = ice_type_layout(field->type) == LAYOUT_INT32;
@@ -78,7 +158,22 @@ key_filter_range(const KeyFilter *filter, const IceField *field)
 							 predicate_leaf(PRED_LE, field->id, field->type, &greatest, 1));
 }
 
-void
+List *
+key_filters_add(List *filters, const KeyFilter *filter, AttrNumber attribute, ScanSpec *spec)
+{
+	const ScanColumn *column = key_column_find(spec->columns, attribute);
+	ColumnFilter *added;
+
+	if (filter == NULL || column == NULL)
+		return filters;
+	added = palloc(sizeof(ColumnFilter));
+	*added = (ColumnFilter){(int) (column - spec->columns->columns), filter};
+	spec->predicate =
+		predicate_combine(PRED_AND, spec->predicate, key_filter_range(filter, column->field));
+	return lcons(added, filters);
+}
+
+static void
 key_filter_apply(const KeyFilter *filter, const Vector *vector, Selection *rows)
 {
 	const KeyFilter keys = *filter;
@@ -91,7 +186,6 @@ key_filter_apply(const KeyFilter *filter, const Vector *vector, Selection *rows)
 		uint16 row = rows->rows[i];
 		uint32 slot;
 		int64 value;
-		uint64 bit;
 
 		if (vector_is_null(vector, row))
 			continue;
@@ -100,9 +194,19 @@ key_filter_apply(const KeyFilter *filter, const Vector *vector, Selection *rows)
 						  : ((const int64 *) vector->values)[slot];
 		if (value < keys.least || value > keys.greatest)
 			continue;
-		bit = bit_of(&keys, value);
 		rows->rows[kept] = row;
-		kept += (int) (keys.bits[bit / BITS_PER_WORD] >> (bit % BITS_PER_WORD) & 1);
+		kept += (int) has_bit(&keys, value);
 	}
 	rows->count = kept;
+}
+
+void
+key_filters_apply(const List *filters, BatchScan *batches, Selection *rows)
+{
+	for (int i = 0; i < list_length(filters) && rows->count > 0; i++)
+	{
+		const ColumnFilter *filter = list_nth(filters, i);
+
+		key_filter_apply(filter->keys, batch_scan_column(batches, filter->column), rows);
+	}
 }

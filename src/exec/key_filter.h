@@ -5,26 +5,40 @@
 #ifndef ICE_KEY_FILTER_H
 #define ICE_KEY_FILTER_H
 
-#include "base/predicate.h"
-#include "base/vector.h"
+#include "exec/batch_scan.h"
 
 /* It may let other values pass too. */
-typedef struct KeyFilter
+typedef struct KeyFilter KeyFilter;
+
+/* Keys as files hold them, in any order and with repeats.  Begins zeroed. */
+typedef struct KeyList
 {
-	int column; /* among the scan's; for the caller */
-	int64 least;
-	int64 greatest;
-	int shift; /* of a value's hash to give its bit, or 0 if each value has a bit of its own */
-	uint64 *bits;
-} KeyFilter;
+	int64 *keys;
+	int64 count;
+	int64 capacity;
+} KeyList;
 
-/* There is at least one key. */
-extern KeyFilter *key_filter_create(const int64 *keys, int64 count);
+extern void key_list_add(KeyList *list, int64 key);
 
-/* The keys' range, for a field of 32 or 64 bits. */
-extern const Predicate *key_filter_range(const KeyFilter *filter, const IceField *field);
+/* Frees the list. */
+extern KeyFilter *key_filter_create(KeyList *list);
 
-/* Removes the rows whose value is NULL or surely no key. */
-extern void key_filter_apply(const KeyFilter *filter, const Vector *vector, Selection *rows);
+extern bool key_filter_passes(const KeyFilter *filter, int64 value);
+
+/* The column, if its Datums are the field's values or, for a date, differ by the epoch; or NULL. */
+extern const ScanColumn *key_column_find(const ScanColumns *columns, AttrNumber attribute);
+
+/* The key that a Datum of type smallint, integer, bigint or date stands for. */
+extern int64 key_of_datum(Datum datum, Oid type);
+
+/*
+ * Adds a filter on a column to the list of a scan that has not begun, and narrows its predicate to
+ * the keys' range.  Does nothing for a NULL filter, or a column that cannot be filtered.
+ */
+extern List *key_filters_add(List *filters, const KeyFilter *filter, AttrNumber attribute,
+							 ScanSpec *spec);
+
+/* Removes the batch's rows in which one of those columns is NULL or surely no key. */
+extern void key_filters_apply(const List *filters, BatchScan *batches, Selection *rows);
 
 #endif

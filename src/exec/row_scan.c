@@ -77,12 +77,7 @@ apply_key_filters(RowScan *scan)
 {
 	int before = scan->rows->count;
 
-	for (int i = 0; i < list_length(scan->key_filters) && scan->rows->count > 0; i++)
-	{
-		const KeyFilter *filter = list_nth(scan->key_filters, i);
-
-		key_filter_apply(filter, batch_scan_column(scan->batches, filter->column), scan->rows);
-	}
+	key_filters_apply(scan->key_filters, scan->batches, scan->rows);
 	scan->spec.counters->rows_unmatched += before - scan->rows->count;
 }
 

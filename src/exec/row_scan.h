@@ -18,7 +18,7 @@ extern RowScan *row_scan_begin(const ScanSpec *spec, const Bitmapset *output);
 /* Before the first row: leaves out the rows that `top`, the spec's advisor, rules out. */
 extern void row_scan_keep_top(RowScan *scan, TopRows *top);
 
-/* Before the first row: leaves out the rows that one of a list of KeyFilters rules out. */
+/* Before the first row: leaves out the rows that a list of key_filters_add() rules out. */
 extern void row_scan_keep_keys(RowScan *scan, const List *filters);
 
 /*

@@ -8,6 +8,7 @@
 #include "foreign/fdwapi.h"
 
 #include "exec/aggregate/aggregation.h"
+#include "exec/key_filter.h"
 #include "exec/row_scan.h"
 #include "exec/row_store.h"
 #include "fdw/at.h"
@@ -38,6 +39,7 @@ enum
 
 typedef struct SharedScan SharedScan;
 typedef struct Rescans Rescans;
+typedef struct WantedKeys WantedKeys;
 
 typedef struct TableScan
 {
@@ -52,10 +54,15 @@ typedef struct TableScan
 	ScanStatement statement;
 	bool is_logged;
 	bool only_explains;
-	List *clauses;	 /* that are left to the scan */
-	List *hints;	 /* that only imply a predicate */
-	List *join_keys; /* of JoinKey */
-	List *compiled;	 /* of ExprState */
+	List *clauses;	/* that are left to the scan */
+	List *hints;	/* that only imply a predicate */
+	List *compiled; /* of ExprState */
+
+	/* Keys between this and other parts of the plan: */
+	List *join_keys;				/* of JoinKey */
+	const WantedKeys *wanted_keys;	/* or NULL */
+	const KeyFilter *wanted_filter; /* of those, if all that a join will ask for are known */
+	List *key_passes;				/* over this table, for other scans */
 
 	/* From the first row of a scan or rescan on: */
 	MemoryContext context;
@@ -91,12 +98,17 @@ extern void table_scan_restart(ForeignScanState *node);
 extern void table_scan_shut_down(ForeignScanState *node);
 extern void table_scan_end(ForeignScanState *node);
 
+/* As reading_attempt(), but once only where parallel workers have the version too. */
+extern void table_scan_attempt(TableScan *scan, MemoryContext context, void (*work)(void *arg),
+							   void *arg);
+
 /* Whether the row passes scan->rechecks. */
 extern bool table_scan_recheck(const TableScan *scan, TupleTableSlot *slot);
 
 /* scan_clauses.c.  Binding allocates in the current memory context. */
 extern BoundScan table_scan_bind(TableScan *scan);
-extern BoundScan table_scan_bind_some(TableScan *scan, const List *clauses, const List *hints);
+extern BoundScan table_scan_bind_some(TableScan *scan, const List *clauses, const List *hints,
+									  const Bitmapset *output);
 extern Bitmapset *planned_columns(const TableScan *scan, int member);
 
 /* Without execution, only the statement's own parameters have values, if it was given any. */

@@ -1,6 +1,6 @@
 /*
  * join_filter.c
- *		Reading the keys out of a hash join's table.
+ *		Making a scan's filters from the keys on the other side of its hash joins.
  */
 #include "postgres.h"
 
@@ -9,21 +9,17 @@
 #include "executor/hashjoin.h"
 #include "miscadmin.h"
 
-#include "exec/datum.h"
-#include "exec/key_filter.h"
 #include "fdw/join_filter.h"
+#include "fdw/key_source.h"
+#include "fdw/scan_work.h"
 
-#define FIRST_CAPACITY 1024
-
-typedef struct KeyList
+typedef struct HashedKeys
 {
 	TupleDesc desc; /* of the hashed rows */
 	AttrNumber attribute;
-	int64 offset; /* from a Datum to the value in a file */
-	int64 *keys;
-	int64 count;
-	int64 capacity;
-} KeyList;
+	Oid type;
+	KeyList keys;
+} HashedKeys;
 
 bool
 join_filter_is_worthwhile(const TableScan *scan, double keys)
@@ -32,31 +28,22 @@ join_filter_is_worthwhile(const TableScan *scan, double keys)
 }
 
 static void
-add_key(KeyList *list, HashJoinTuple hashed)
+add_key(HashedKeys *list, HashJoinTuple hashed)
 {
 	MinimalTuple minimal = HJTUPLE_MINTUPLE(hashed);
 	HeapTupleData tuple = {.t_len = minimal->t_len + MINIMAL_TUPLE_OFFSET,
 						   .t_data = (HeapTupleHeader) ((char *) minimal - MINIMAL_TUPLE_OFFSET)};
-	int length = TupleDescAttr(list->desc, list->attribute - 1)->attlen;
 	bool is_null;
 	Datum key = heap_getattr(&tuple, list->attribute, list->desc, &is_null);
 
 	CHECK_FOR_INTERRUPTS();
-	if (is_null)
-		return;
-	if (list->count == list->capacity)
-	{
-		list->capacity *= 2;
-		list->keys = repalloc_huge(list->keys, sizeof(int64) * list->capacity);
-	}
-	list->keys[list->count++] = list->offset + (length == sizeof(int64)	  ? DatumGetInt64(key)
-												: length == sizeof(int32) ? DatumGetInt32(key)
-																		  : DatumGetInt16(key));
+	if (!is_null)
+		key_list_add(&list->keys, key_of_datum(key, list->type));
 }
 
 /* In the order of memory, which is much faster than following the buckets' chains. */
 static void
-add_private_keys(KeyList *list, HashJoinTable table)
+add_private_keys(HashedKeys *list, HashJoinTable table)
 {
 	for (HashMemoryChunk chunk = table->chunks; chunk != NULL; chunk = chunk->next.unshared)
 	{
@@ -71,7 +58,7 @@ add_private_keys(KeyList *list, HashJoinTable table)
 }
 
 static void
-add_shared_keys(KeyList *list, HashJoinTable table)
+add_shared_keys(HashedKeys *list, HashJoinTable table)
 {
 	for (int bucket = 0; bucket < table->nbuckets; bucket++)
 	{
@@ -97,38 +84,30 @@ holds_all_keys(HashJoinTable table)
 	return table != NULL && table->nbatch == 1 && table->curbatch == 0 && !table->skewEnabled;
 }
 
-/* Whether the column's Datums are the field's values, or for a date differ by the epoch. */
-static bool
-reads_as_stored(const ScanColumn *column)
-{
-	IceKind kind = column->field->type.kind;
-
-	return column->metadata == METADATA_COLUMN_NONE &&
-		   (kind == ICE_INT || kind == ICE_LONG || kind == ICE_DATE);
-}
-
 static KeyFilter *
-filter_of_join(const TableScan *scan, const JoinKey *key, const ScanColumn *column)
+filter_of_join(const TableScan *scan, const JoinKey *key)
 {
 	HashJoinTable table = key->join->hj_HashTable;
-	KeyList list = {.desc = ExecGetResultType(innerPlanState(key->join)),
-					.attribute = key->inner_attribute,
-					.offset = column->field->type.kind == ICE_DATE ? EPOCH_DIFFERENCE_DAYS : 0,
-					.capacity = FIRST_CAPACITY};
-	KeyFilter *filter = NULL;
+	HashedKeys list = {ExecGetResultType(innerPlanState(key->join)), key->inner_attribute};
 
-	if (!holds_all_keys(table) || !reads_as_stored(column) ||
-		!join_filter_is_worthwhile(scan, table->totalTuples))
+	if (!holds_all_keys(table) || !join_filter_is_worthwhile(scan, table->totalTuples))
 		return NULL;
-	list.keys = palloc(sizeof(int64) * list.capacity);
+	list.type = TupleDescAttr(list.desc, list.attribute - 1)->atttypid;
 	if (table->parallel_state != NULL)
 		add_shared_keys(&list, table);
 	else
 		add_private_keys(&list, table);
-	if (list.count > 0)
-		filter = key_filter_create(list.keys, list.count);
-	pfree(list.keys);
-	return filter;
+	return key_filter_create(&list.keys);
+}
+
+void
+join_filters_prepare(TableScan *scan)
+{
+	const WantedKeys *wanted = scan->wanted_keys;
+
+	if (wanted != NULL && wanted->parameter == NULL &&
+		key_pass_work(wanted->source) < scan->plan->scan.plan.plan_rows * WORK_PER_ROW_HASHED / 2)
+		scan->wanted_filter = key_pass_run(wanted->source).filter;
 }
 
 List *
@@ -137,18 +116,14 @@ join_filters_create(const TableScan *scan, ScanSpec *spec)
 	List *filters = NIL;
 	ListCell *cell;
 
+	if (scan->wanted_filter != NULL)
+		filters = key_filters_add(filters, scan->wanted_filter, scan->wanted_keys->attribute, spec);
 	foreach (cell, scan->join_keys)
 	{
 		const JoinKey *key = lfirst(cell);
-		const ScanColumn *column = scan_columns_find(spec->columns, key->attribute);
-		KeyFilter *filter = column != NULL ? filter_of_join(scan, key, column) : NULL;
 
-		if (filter == NULL)
-			continue;
-		filter->column = (int) (column - spec->columns->columns);
-		filters = lcons(filter, filters);
-		spec->predicate =
-			predicate_combine(PRED_AND, spec->predicate, key_filter_range(filter, column->field));
+		if (key_column_find(spec->columns, key->attribute) != NULL)
+			filters = key_filters_add(filters, filter_of_join(scan, key), key->attribute, spec);
 	}
 	return filters;
 }

@@ -15,11 +15,14 @@ typedef struct JoinKey
 	AttrNumber attribute;		/* of the scanned table */
 } JoinKey;
 
-/* join_keys.c: from then on, each scan of a started plan has its scan->join_keys. */
+/* join_keys.c: from then on, each scan of a started plan has its join_keys and wanted_keys. */
 extern void join_keys_install_hook(void);
 
+/* join_filter.c: before a scan that is to be hashed, finds the other side's keys if that pays. */
+extern void join_filters_prepare(TableScan *scan);
+
 /*
- * join_filter.c: at the start of a scan or rescan, a KeyFilter for each join whose hash table is
+ * At the start of a scan or rescan, filters for those keys and for each join whose hash table is
  * ready.  Narrows the spec's predicate to their ranges.
  */
 extern List *join_filters_create(const TableScan *scan, ScanSpec *spec);

@@ -1,24 +1,26 @@
 /*
  * join_keys.c
- *		Finding the scans whose rows reach a hash join's outer side, once a plan has been started.
+ *		Finding the scans of a started plan that other parts of it can narrow by their keys.
  */
 #include "postgres.h"
 
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parsetree.h"
-#include "utils/fmgroids.h"
 
 #include "fdw/join_filter.h"
+#include "fdw/key_source.h"
 #include "options/settings.h"
 
-static ExecutorStart_hook_type next_start_hook;
-
-static bool
-drops_unmatched_outer_rows(JoinType type)
+/* An expression of a node, whose value a nested loop or a subquery gives to a parameter. */
+typedef struct Assignment
 {
-	return type != JOIN_LEFT && type != JOIN_FULL && type != JOIN_ANTI;
-}
+	int parameter;
+	PlanState *node;
+	const Node *expression;
+} Assignment;
+
+static ExecutorStart_hook_type next_start_hook;
 
 /* Whether taking away an outer row takes away the rows made from it, and changes no other. */
 static bool
@@ -33,44 +35,10 @@ passes_outer_rows(const PlanState *node)
 }
 
 static bool
-compares_integers(const OpExpr *clause)
-{
-	switch (clause->opfuncid)
-	{
-		case F_INT4EQ:
-		case F_INT8EQ:
-		case F_INT42EQ:
-		case F_INT48EQ:
-		case F_INT82EQ:
-		case F_INT84EQ:
-		case F_DATE_EQ:
-			return true;
-		default:
-			return false;
-	}
-}
-
-static bool
 is_column_of(const Node *expression, int varno)
 {
 	return IsA(expression, Var) && ((const Var *) expression)->varno == varno &&
 		   ((const Var *) expression)->varattno > 0;
-}
-
-/* If the node returns a table's rows, and all of them. */
-static TableScan *
-row_scan_of(PlanState *node)
-{
-	TableScan *scan;
-
-	if (!IsA(node, ForeignScanState) ||
-		((ForeignScanState *) node)->fdwroutine->IterateForeignScan != table_scan_next)
-		return NULL;
-	scan = ((ForeignScanState *) node)->fdw_state;
-	if (scan->reading.view != VIEW_NONE || table_scan_aggregates(scan) ||
-		list_nth(scan->plan->fdw_private, PLAN_TOP_ROWS) != NIL)
-		return NULL;
-	return scan;
 }
 
 /* Whether the node sorts, or groups by that column of its input. */
@@ -90,15 +58,13 @@ keeps_rows_apart(const PlanState *node, AttrNumber attribute)
 }
 
 /*
- * Follows a column of the join's outer side down to a scan.  A filter must not outlive its keys,
- * so the way leads through nodes that keep their rows over a rescan only if the keys cannot change.
+ * Follows a column of a join's input down to a scan.  A filter must not outlive its keys, so the
+ * way leads through nodes that keep their rows over a rescan only if the keys cannot change.
  */
 static TableScan *
-trace_column(HashJoinState *join, AttrNumber *attribute)
+trace_column(PlanState *input, bool keys_are_fixed, AttrNumber *attribute)
 {
-	bool keys_are_fixed = bms_is_empty(innerPlanState(join)->plan->extParam);
-
-	for (PlanState *node = outerPlanState(join);; node = outerPlanState(node))
+	for (PlanState *node = input;; node = outerPlanState(node))
 	{
 		TableScan *scan = row_scan_of(node);
 		const TargetEntry *entry = get_tle_by_resno(node->plan->targetlist, *attribute);
@@ -108,10 +74,45 @@ trace_column(HashJoinState *join, AttrNumber *attribute)
 						  scan != NULL ? (int) scan->plan->scan.scanrelid : OUTER_VAR))
 			return NULL;
 		*attribute = ((Var *) entry->expr)->varattno;
-		if (scan != NULL ||
-			!(passes_outer_rows(node) || (keys_are_fixed && keeps_rows_apart(node, *attribute))))
+		if (scan != NULL || !(IsA(node, HashState) || passes_outer_rows(node) ||
+							  (keys_are_fixed && keeps_rows_apart(node, *attribute))))
 			return scan;
 	}
+}
+
+static void
+offer_inner_keys(HashJoinState *join, const OpExpr *clause)
+{
+	const Plan *inner = innerPlanState(join)->plan;
+	JoinKey key = {join, lsecond_node(Var, clause->args)->varattno,
+				   linitial_node(Var, clause->args)->varattno};
+	TableScan *scan =
+		trace_column(outerPlanState(join), bms_is_empty(inner->extParam), &key.attribute);
+
+	if (scan == NULL || !join_filter_is_worthwhile(scan, inner->plan_rows))
+		return;
+	scan->join_keys = lappend(scan->join_keys, memcpy(palloc(sizeof(key)), &key, sizeof(key)));
+
+	/* Otherwise the join would start the scan first, to see whether it has any row. */
+	join->hj_OuterNotEmpty = true;
+}
+
+static void
+want_keys(TableScan *scan, WantedKeys wanted)
+{
+	if (wanted.source != NULL && scan->wanted_keys == NULL)
+		scan->wanted_keys = memcpy(palloc(sizeof(wanted)), &wanted, sizeof(wanted));
+}
+
+static void
+offer_outer_keys(HashJoinState *join, const OpExpr *clause)
+{
+	AttrNumber attribute = lsecond_node(Var, clause->args)->varattno;
+	TableScan *scan = trace_column(innerPlanState(join), true, &attribute);
+
+	if (scan != NULL && join_filter_is_worthwhile(scan, outerPlanState(join)->plan->plan_rows))
+		want_keys(scan,
+				  (WantedKeys){attribute, key_source_find(&join->js.ps, linitial(clause->args))});
 }
 
 static void
@@ -122,35 +123,101 @@ offer_keys(HashJoinState *join)
 	foreach (cell, ((HashJoin *) join->js.ps.plan)->hashclauses)
 	{
 		const OpExpr *clause = lfirst_node(OpExpr, cell);
-		JoinKey key = {join};
-		TableScan *scan;
 
-		if (!compares_integers(clause) || !is_column_of(linitial(clause->args), OUTER_VAR) ||
+		if (!clause_compares_keys(lfirst(cell)) ||
+			!is_column_of(linitial(clause->args), OUTER_VAR) ||
 			!is_column_of(lsecond(clause->args), INNER_VAR))
 			continue;
-		key.attribute = linitial_node(Var, clause->args)->varattno;
-		key.inner_attribute = lsecond_node(Var, clause->args)->varattno;
-		scan = trace_column(join, &key.attribute);
-		if (scan == NULL || !join_filter_is_worthwhile(scan, innerPlanState(join)->plan->plan_rows))
-			continue;
-		scan->join_keys = lappend(scan->join_keys, memcpy(palloc(sizeof(key)), &key, sizeof(key)));
+		if (drops_unmatched_outer_rows(join->js.jointype))
+			offer_inner_keys(join, clause);
+		if (drops_unmatched_inner_rows(join->js.jointype))
+			offer_outer_keys(join, clause);
+	}
+}
 
-		/* Otherwise the join would start the scan first, to see whether it has any row. */
-		join->hj_OuterNotEmpty = true;
+static void
+note_assignment(List **assignments, Assignment assignment)
+{
+	*assignments =
+		lcons(memcpy(palloc(sizeof(assignment)), &assignment, sizeof(assignment)), *assignments);
+}
+
+static void
+note_assignments(PlanState *node, List **assignments)
+{
+	ListCell *cell;
+
+	foreach (cell, IsA(node, NestLoopState) ? ((NestLoop *) node->plan)->nestParams : NIL)
+	{
+		const NestLoopParam *given = lfirst(cell);
+
+		note_assignment(assignments, (Assignment){given->paramno, node, (Node *) given->paramval});
+	}
+	foreach (cell, node->subPlan)
+	{
+		const SubPlan *subquery = lfirst_node(SubPlanState, cell)->subplan;
+
+		for (int i = 0; i < list_length(subquery->parParam); i++)
+			note_assignment(assignments, (Assignment){list_nth_int(subquery->parParam, i), node,
+													  list_nth(subquery->args, i)});
+	}
+}
+
+/* A column that is itself looked up by a parameter has no other values than that. */
+static KeySource *
+source_of_assignment(const Assignment *given)
+{
+	KeySource *source = key_source_find(given->node, given->expression);
+	const WantedKeys *its_own = source != NULL ? source->scan->wanted_keys : NULL;
+
+	if (its_own != NULL && its_own->parameter != NULL && its_own->attribute == source->attribute)
+		return its_own->source;
+	return source;
+}
+
+/* For `column = parameter`.  A wrong guess does no harm: each rescan checks its own key. */
+static void
+foresee_parameter(TableScan *scan, const Node *column, Param *parameter, const List *assignments)
+{
+	ListCell *cell;
+
+	if (!is_column_of(column, (int) scan->plan->scan.scanrelid) || !IsA(parameter, Param) ||
+		parameter->paramkind != PARAM_EXEC)
+		return;
+	foreach (cell, assignments)
+	{
+		const Assignment *given = lfirst(cell);
+
+		if (given->parameter == parameter->paramid)
+			want_keys(scan, (WantedKeys){((const Var *) column)->varattno,
+										 source_of_assignment(given), parameter});
 	}
 }
 
 static bool
-visit_node(PlanState *node, void *unused)
+visit_node(PlanState *node, void *assignments)
 {
-	if (IsA(node, HashJoinState) && drops_unmatched_outer_rows(((JoinState *) node)->jointype))
+	TableScan *scan = row_scan_of(node);
+	ListCell *cell;
+
+	if (IsA(node, HashJoinState))
 		offer_keys((HashJoinState *) node);
-	return planstate_tree_walker(node, visit_node, NULL);
+	foreach (cell, scan != NULL ? scan->clauses : NIL)
+	{
+		const OpExpr *clause = lfirst(cell);
+
+		for (int side = 0; side < 2 && clause_compares_keys(lfirst(cell)); side++)
+			foresee_parameter(scan, list_nth(clause->args, side), list_nth(clause->args, 1 - side),
+							  *(List **) assignments);
+	}
+	note_assignments(node, assignments);
+	return planstate_tree_walker(node, visit_node, assignments);
 }
 
 static void
 start_executor(QueryDesc *query, int flags)
 {
+	List *assignments = NIL;
 	MemoryContext caller;
 
 	if (next_start_hook != NULL)
@@ -161,7 +228,7 @@ start_executor(QueryDesc *query, int flags)
 		list_length(query->plannedstmt->rtable) < 2)
 		return;
 	caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
-	visit_node(query->planstate, NULL);
+	visit_node(query->planstate, &assignments);
 	MemoryContextSwitchTo(caller);
 }
 

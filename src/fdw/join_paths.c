@@ -1,9 +1,10 @@
 /*
  * join_paths.c
- *		Paths that look up each outer row of a join, where its key prunes most of the table.
+ *		Paths that look up each outer row of a join, where that beats reading the table.
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -13,6 +14,7 @@
 
 #include "exec/condition.h"
 #include "fdw/planner.h"
+#include "fdw/rescan.h"
 #include "options/settings.h"
 
 /* A look-up that reads more of the table than this is not offered. */
@@ -25,6 +27,8 @@
 /* In operator calls: starting a scan, and ruling out one file. */
 #define RESTART_COST_FACTOR 2000.0
 #define PRUNING_COST_FACTOR 1.0
+
+#define STORED_ROW_OVERHEAD 32
 
 typedef struct OuterValues
 {
@@ -152,13 +156,47 @@ lookup_path(RelationPlan *plan, Relids outer, const ColumnProfile *key)
 	return scan_path_create(plan, info->ppi_rows, cost, outer, NIL);
 }
 
+/* The runs of a subquery share one pass over a table whose rows can be stored in memory. */
+static bool
+would_be_stored(const RelationPlan *plan)
+{
+	Bitmapset *parameters = correlated_parameters(plan);
+	ListCell *cell;
+
+	foreach (cell, plan->rel->baserestrictinfo)
+	{
+		if (uses_parameters((Node *) lfirst_node(RestrictInfo, cell)->clause, parameters))
+			return false;
+	}
+	return ice_settings.enable_rescan_store && parameters != NULL &&
+		   plan->estimate.rows_passing * (plan->rel->reltarget->width + STORED_ROW_OVERHEAD) <
+			   work_mem * 1024.0;
+}
+
+static Path *
+stored_lookup_path(const RelationPlan *plan, Relids outer)
+{
+	RelOptInfo *rel = plan->rel;
+	ParamPathInfo *info = get_baserel_parampathinfo(plan->root, rel, outer);
+	double rows_seen = info->ppi_rows * Max(plan->estimate.rows_passing / rel->rows, 1);
+	QualCost clauses;
+
+	cost_qual_eval(&clauses, info->ppi_clauses, plan->root);
+	return scan_path_create(plan, info->ppi_rows,
+							(ScanCost){random_page_cost + clauses.startup,
+									   rows_seen * (cpu_tuple_cost + clauses.per_tuple +
+													rel->baserestrictcost.per_tuple)},
+							outer, NIL);
+}
+
 void
 join_paths_add(RelationPlan *plan)
 {
 	RelOptInfo *rel = plan->rel;
+	bool is_stored = would_be_stored(plan);
 	ListCell *cell;
 
-	if (!ice_settings.enable_parameterized_paths || plan->estimate.files_read < 2)
+	if (!ice_settings.enable_parameterized_paths || (plan->estimate.files_read < 2 && !is_stored))
 		return;
 	foreach (cell, join_clauses(plan))
 	{
@@ -171,7 +209,12 @@ join_paths_add(RelationPlan *plan)
 		if (bms_overlap(outer, plan->root->outer_join_rels))
 			continue;
 #endif
-		if (key != NULL && key->lookup_row_share <= MAX_LOOKUP_SHARE && !bms_is_empty(outer))
-			add_path(rel, lookup_path(plan, bms_union(outer, rel->lateral_relids), key));
+		if (key == NULL || bms_is_empty(outer))
+			continue;
+		outer = bms_union(outer, rel->lateral_relids);
+		if (is_stored)
+			add_path(rel, stored_lookup_path(plan, outer));
+		else if (key->lookup_row_share <= MAX_LOOKUP_SHARE)
+			add_path(rel, lookup_path(plan, outer, key));
 	}
 }

@@ -88,9 +88,8 @@ scan_path_create(const RelationPlan *plan, double rows, ScanCost cost, Relids ou
 											top_rows);
 }
 
-/* Whether a column is compared for equality with one of an outer query. */
-static bool
-has_correlated_key(const RelationPlan *plan)
+Bitmapset *
+correlated_parameters(const RelationPlan *plan)
 {
 	Bitmapset *parameters = NULL;
 	ListCell *cell;
@@ -101,6 +100,16 @@ has_correlated_key(const RelationPlan *plan)
 		foreach (cell, outer->plan_params)
 			parameters = bms_add_member(parameters, lfirst_node(PlannerParamItem, cell)->paramId);
 	}
+	return parameters;
+}
+
+/* Whether a column is compared for equality with one of an outer query. */
+static bool
+has_correlated_key(const RelationPlan *plan)
+{
+	Bitmapset *parameters = correlated_parameters(plan);
+	ListCell *cell;
+
 	foreach (cell, parameters != NULL ? plan->rel->baserestrictinfo : NIL)
 	{
 		RestrictInfo *clause = lfirst(cell);

@@ -61,6 +61,9 @@ extern ScanCost cost_reading(const RelationPlan *plan, int values_per_row);
 extern Path *scan_path_create(const RelationPlan *plan, double rows, ScanCost cost, Relids outer,
 							  List *top_rows);
 
+/* The parameters by which a subquery refers to the queries around it. */
+extern Bitmapset *correlated_parameters(const RelationPlan *plan);
+
 /* How many workers the relation is worth; 0 if it is not scanned in parallel. */
 extern int parallel_worker_count(const RelationPlan *plan);
 

@@ -6,7 +6,8 @@
  * the work of filling the store.  Neither choice can then cost much more than the other would have.
  *
  * The store holds the rows that pass the clauses whose parameters have not changed so far.  If one
- * of those does change, or iceberg_at() chooses another snapshot, all begins anew.
+ * of those does change, or iceberg_at() chooses another snapshot, all begins anew.  Where the keys
+ * of the rescans can be foreseen, the store holds only their rows, and is filled much sooner.
  */
 #include "postgres.h"
 
@@ -16,22 +17,16 @@
 #include "utils/rel.h"
 
 #include "exec/condition.h"
-#include "exec/estimate.h"
+#include "fdw/key_source.h"
 #include "fdw/rescan.h"
+#include "fdw/scan_work.h"
 #include "options/settings.h"
-
-/* Work is counted in rows that a filter examines. */
-#define WORK_PER_SCAN 2000.0
-#define WORK_PER_LOCAL_FILE 10000.0
-#define WORK_PER_REMOTE_FILE 500000.0
-#define WORK_PER_BYTE_READ 0.5
-#define WORK_PER_ROW_STORED 10.0
-#define WORK_PER_ROW_SERVED 20.0
 
 struct Rescans
 {
 	Bitmapset *changing; /* the parameters that have ever changed */
 	bool was_exhausted;	 /* some scan was run to its end */
+	bool was_surprised;	 /* by a key that had not been foreseen */
 
 	/* The rest depends on `changing` and the version, and lives in `context`. */
 	MemoryContext context;
@@ -48,14 +43,9 @@ struct Rescans
 	bool has_estimate;
 	ScanEstimate estimate; /* of the pass that would fill the store */
 	double filling_work;   /* what it took */
+	FoundKeys foreseen;	   /* if it has a filter, the store has only the rows that pass */
 	RowStore *store;
 };
-
-static double
-file_work(const TableScan *scan)
-{
-	return version_is_local(&scan->reading.version) ? WORK_PER_LOCAL_FILE : WORK_PER_REMOTE_FILE;
-}
 
 static double
 counted_work(const TableScan *scan)
@@ -64,7 +54,8 @@ counted_work(const TableScan *scan)
 
 	return (double) (counters->rows_examined + counters->data.files + counters->deletes.files) +
 		   (double) counters->io.bytes_read * WORK_PER_BYTE_READ +
-		   (double) (counters->files_read + counters->delete_files_read) * file_work(scan);
+		   (double) (counters->files_read + counters->delete_files_read) *
+			   work_per_file(&scan->reading.version);
 }
 
 /* Of the scans that have read the table since all began anew. */
@@ -86,6 +77,7 @@ begin_anew(TableScan *scan)
 		row_store_end(rescans->store);
 	MemoryContextReset(rescans->context);
 	*rescans = (Rescans){.changing = rescans->changing,
+						 .was_surprised = rescans->was_surprised,
 						 .context = rescans->context,
 						 .work_before = counted_work(scan)};
 }
@@ -167,12 +159,19 @@ divide_clauses(TableScan *scan)
 	MemoryContextSwitchTo(caller);
 }
 
+static BoundScan
+bind_filling(TableScan *scan)
+{
+	return table_scan_bind_some(scan, scan->rescans->fixed_clauses, scan->rescans->fixed_hints,
+								planned_columns(scan, PLAN_OUTPUT_COLUMNS));
+}
+
 static void
 estimate_filling(TableScan *scan)
 {
 	Rescans *rescans = scan->rescans;
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
-	BoundScan bound = table_scan_bind_some(scan, rescans->fixed_clauses, rescans->fixed_hints);
+	BoundScan bound = bind_filling(scan);
 	IoCounters before = io_counters;
 	ErrorScope scope;
 
@@ -195,11 +194,27 @@ serving_pays(const TableScan *scan, double rows)
 		   rows * WORK_PER_ROW_SERVED * (double) rescans->scans <= reading_work(scan);
 }
 
+/* The share of the rows that would be stored.  Looks for the keys once that is worth it. */
+static double
+share_to_store(TableScan *scan, double pass_work)
+{
+	Rescans *rescans = scan->rescans;
+	const WantedKeys *wanted = scan->wanted_keys;
+
+	if (wanted == NULL || wanted->parameter == NULL || rescans->was_surprised ||
+		key_pass_work(wanted->source) > rescans->estimate.rows_passing * WORK_PER_ROW_STORED ||
+		key_pass_work(wanted->source) > reading_work(scan) + pass_work)
+		return 1;
+	rescans->foreseen = key_pass_run(wanted->source);
+	return rescans->foreseen.filter != NULL ? rescans->foreseen.share : 1;
+}
+
 static bool
 filling_pays(TableScan *scan)
 {
 	const Rescans *rescans = scan->rescans;
 	const ScanEstimate *estimate = &rescans->estimate;
+	double pass_work;
 
 	if (rescans->scans == 0)
 		return false;
@@ -207,8 +222,11 @@ filling_pays(TableScan *scan)
 		return true;
 	if (!rescans->has_estimate)
 		estimate_filling(scan);
-	return reading_work(scan) >= estimate->files_read * file_work(scan) + estimate->rows_read +
-									 estimate->rows_passing * WORK_PER_ROW_STORED &&
+	pass_work = work_of_pass(&scan->reading.version, estimate);
+	return reading_work(scan) >= pass_work &&
+		   reading_work(scan) >= pass_work + estimate->rows_passing *
+												 share_to_store(scan, pass_work) *
+												 WORK_PER_ROW_STORED &&
 		   (rescans->keys != NULL || serving_pays(scan, estimate->rows_passing));
 }
 
@@ -241,12 +259,18 @@ fill_store(TableScan *scan)
 	Rescans *rescans = scan->rescans;
 	TupleDesc desc = RelationGetDescr(scan->relation);
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
-	BoundScan bound = table_scan_bind_some(scan, rescans->fixed_clauses, rescans->fixed_hints);
+	BoundScan bound = bind_filling(scan);
 	Bitmapset *kept = bms_join(planned_columns(scan, PLAN_OUTPUT_COLUMNS),
 							   attributes_used((Node *) rescans->changing_clauses, 0, desc->natts));
-	RowScan *rows = row_scan_begin(&bound.spec, bms_union(bound.output, kept));
 	double work_before = counted_work(scan);
+	List *filters = NIL;
+	RowScan *rows;
 
+	if (rescans->foreseen.filter != NULL)
+		filters = key_filters_add(NIL, rescans->foreseen.filter, scan->wanted_keys->attribute,
+								  &bound.spec);
+	rows = row_scan_begin(&bound.spec, bms_union(bound.output, kept));
+	row_scan_keep_keys(rows, filters);
 	MemoryContextSwitchTo(rescans->context);
 	rescans->store = row_store_create(desc, kept, rescans->keys != NULL);
 	MemoryContextSwitchTo(caller);
@@ -256,6 +280,23 @@ fill_store(TableScan *scan)
 	MemoryContextReset(scan->context);
 	row_store_finish(rescans->store);
 	rescans->filling_work = counted_work(scan) - work_before;
+}
+
+/* Whether the store lacks the rows of this rescan's key. */
+static bool
+is_surprised(const TableScan *scan)
+{
+	const KeyFilter *filter = scan->rescans->foreseen.filter;
+	ExprContext *context = scan->node->ss.ps.ps_ExprContext;
+	const Param *parameter;
+	const ParamExecData *key;
+
+	if (filter == NULL)
+		return false;
+	parameter = scan->wanted_keys->parameter;
+	key = &context->ecxt_param_exec_vals[parameter->paramid];
+	return !key->isnull &&
+		   !key_filter_passes(filter, key_of_datum(key->value, parameter->paramtype));
 }
 
 bool
@@ -276,6 +317,12 @@ rescan_serve(TableScan *scan)
 		fill_store(scan);
 	if (rescans->store == NULL)
 		return false;
+	if (is_surprised(scan))
+	{
+		rescans->was_surprised = true;
+		begin_anew(scan);
+		return false;
+	}
 
 	/* For a NULL any hash will do, since the key's own clause passes no row. */
 	if (!rescan_keys_hash_parameters(rescans->keys, scan->node->ss.ps.ps_ExprContext, &hash))

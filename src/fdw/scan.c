@@ -182,6 +182,15 @@ start_and_fetch(void *arg)
 	first->found = fetch_row(scan);
 }
 
+void
+table_scan_attempt(TableScan *scan, MemoryContext context, void (*work)(void *arg), void *arg)
+{
+	if (IsParallelWorker() || scan->shared != NULL)
+		work(arg);
+	else
+		reading_attempt(&scan->reading, context, work, arg);
+}
+
 static pg_noinline bool
 fetch_first_row(TableScan *scan)
 {
@@ -191,13 +200,12 @@ fetch_first_row(TableScan *scan)
 	if (scan->reading.version.state == NULL ||
 		(scan->at != NULL && at_scan_choose(scan->at, &scan->reading)))
 		reading_resolve(&scan->reading);
+	join_filters_prepare(scan);
 	reading_catch_up(&scan->reading);
 	if (rescan_serve(scan))
 		first.found = fetch_row(scan);
-	else if (IsParallelWorker() || scan->shared != NULL)
-		start_and_fetch(&first);
 	else
-		reading_attempt(&scan->reading, scan->context, start_and_fetch, &first);
+		table_scan_attempt(scan, scan->context, start_and_fetch, &first);
 	resolve_mark_read(scan->reading.version.state);
 	scan->has_started = true;
 	return first.found;

@@ -87,11 +87,13 @@ planned_columns(const TableScan *scan, int member)
 BoundScan
 table_scan_bind(TableScan *scan)
 {
-	return table_scan_bind_some(scan, scan->clauses, scan->hints);
+	return table_scan_bind_some(scan, scan->clauses, scan->hints,
+								planned_columns(scan, PLAN_OUTPUT_COLUMNS));
 }
 
 BoundScan
-table_scan_bind_some(TableScan *scan, const List *clauses, const List *hints)
+table_scan_bind_some(TableScan *scan, const List *clauses, const List *hints,
+					 const Bitmapset *output)
 {
 	TupleDesc desc = RelationGetDescr(scan->relation);
 	List *all = list_concat_copy(clauses, hints);
@@ -99,7 +101,7 @@ table_scan_bind_some(TableScan *scan, const List *clauses, const List *hints)
 		.spec = {scan->reading.table, scan->reading.version, NULL, predicate_constant(true),
 				 &scan->counters, parallel_cursor(scan)},
 		.pushdown = {NULL, evaluate_operand, scan},
-		.output = planned_columns(scan, PLAN_OUTPUT_COLUMNS),
+		.output = bms_copy(output),
 	};
 	ScanSpec *spec = &bound.spec;
 
