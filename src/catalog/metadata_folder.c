@@ -171,7 +171,7 @@ version_probe(const MetadataFolder *folder, int64 number)
 static List *
 version_list_from(const MetadataFolder *folder, int64 number)
 {
-	ListingScope scope = {psprintf("v" INT64_FORMAT, number), STEP_ENTRIES};
+	ListingScope scope = {psprintf("v" INT64_FORMAT, number), STEP_ENTRIES, "v"};
 
 	return files_of_listing(storage_list(folder->storage, folder->path, scope), number);
 }

@@ -108,6 +108,7 @@ typedef struct MappingOptions
 	const char *aws_access_key_id;
 	const char *aws_secret_access_key;
 	const char *aws_session_token;
+	bool use_ambient_credentials;
 } MappingOptions;
 
 typedef struct TableOptions

@@ -15,7 +15,11 @@
 #include "storage/path.h"
 #include "storage/storage_internal.h"
 
-static const ObjectStore *const object_stores[] = {&s3_store};
+static bool
+may_write_server_files(Oid role)
+{
+	return has_privs_of_role(role, ROLE_PG_WRITE_SERVER_FILES);
+}
 
 static bool
 may_read_server_files(Oid role)
@@ -210,6 +214,8 @@ storage_local_roots(Storage *storage)
 		return storage->local_roots;
 	previous = MemoryContextSwitchTo(storage->context);
 	roots = server_roots(storage->server);
+	storage->writable_roots =
+		may_write_server_files(storage->server->owner) ? list_copy(roots) : NIL;
 	if (table != NULL && may_read_server_files(table->owner))
 	{
 		const char *pinned = storage_pinned_metadata(table);
@@ -217,6 +223,8 @@ storage_local_roots(Storage *storage)
 		roots = roots_add(roots_add(roots, table->location), pinned);
 		if (table->location == NULL && pinned != NULL && path_is_local(pinned))
 			roots = roots_add(roots, folder_of_metadata(pinned));
+		if (may_write_server_files(table->owner))
+			storage->writable_roots = roots_add(storage->writable_roots, table->location);
 	}
 	MemoryContextSwitchTo(previous);
 	storage->local_roots = roots;
@@ -275,7 +283,8 @@ location_check_owner(const Location *location)
 	const TableOptions *table = location->storage->table;
 
 	if (table != NULL && server->catalog == CATALOG_FILESYSTEM &&
-		!table_may_name(server, table, location->path))
+		!location->storage->table_owner_owns_server &&
+		!warehouse_holds_remote(server, location->path))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied for file \"%s\"", location->shown),
 				errdetail("It lies outside the warehouse of server \"%s\".", server->name),
@@ -286,16 +295,15 @@ static const ObjectStore *
 object_store_of(const Location *location)
 {
 	size_t length = path_scheme_length(location->path);
+	const ObjectStore *store = object_store_find(location->path);
 
 	if (length == 0)
 		ereport(ERROR, errcode(ERRCODE_FDW_INVALID_ATTRIBUTE_VALUE),
 				errmsg("path \"%s\" is not absolute", location->shown),
 				errhint("Set the table's option \"original_location\" to the prefix that stands "
 						"for its \"location\"."));
-	for (size_t i = 0; i < lengthof(object_stores); i++)
-		if (bytes_equal(bytes_make(location->path, length),
-						bytes_of_string(object_stores[i]->scheme)))
-			return object_stores[i];
+	if (store != NULL)
+		return store;
 	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("storage scheme \"%.*s\" of file \"%s\" is not supported", (int) length,
 				   location->path, location->shown),
@@ -318,5 +326,20 @@ location_find(Storage *storage, const char *path)
 		location.store = object_store_of(&location);
 		location_check_owner(&location);
 	}
+	return location;
+}
+
+/* Likewise for changing a file.  From the second time on, no system catalog is read. */
+Location
+location_find_writable(Storage *storage, const char *path)
+{
+	Location location = location_find(storage, path);
+
+	if (location.store == NULL && !roots_hold(storage->writable_roots, location.path))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied to write local file \"%s\"", location.shown),
+				errdetail("That needs the privileges of \"pg_write_server_files\" for the owner of "
+						  "server \"%s\" or, outside its folders, for the table's owner.",
+						  storage->server->name));
 	return location;
 }

@@ -7,6 +7,9 @@
 
 #include "storage/sigv4.h"
 
+/* Under which the token cache has ambient keys, with the key id first. */
+#define AWS_AMBIENT_PURPOSE "aws"
+
 /*
  * Gives the signer keys that are valid now; false if the mapping has none.  This may make
  * requests, and is cheap otherwise, so ask for each request.

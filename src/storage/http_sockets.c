@@ -20,7 +20,7 @@
 /* The most requests at once, times the sockets that each may use while it connects. */
 #define MAX_WATCHED_SOCKETS (128 * 4)
 
-#define MAX_IDLE_CONNECTIONS 32
+#define MAX_IDLE_CONNECTIONS 96
 
 static CURLM *multi;
 static struct pollfd watched[MAX_WATCHED_SOCKETS];

@@ -279,3 +279,48 @@ local_list(const Location *folder)
 	FreeDir(directory);
 	return listing;
 }
+
+static void
+walk_entry(const Location *entry, const char *as_given, StorageVisitor visit, void *arg)
+{
+	struct stat status;
+
+	if (lstat(entry->path, &status) != 0)
+	{
+		if (!errno_is_missing())
+			local_fail(entry, "open file");
+	}
+	else if (S_ISDIR(status.st_mode))
+		local_walk(entry, as_given, visit, arg);
+	else if (S_ISREG(status.st_mode))
+		visit(&(StorageFile){as_given, status.st_size, status_modified(&status)}, arg);
+}
+
+/* A folder is read to its end first, so that no descriptor is held while the visitor runs. */
+void
+local_walk(const Location *folder, const char *as_given, StorageVisitor visit, void *arg)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext scratch =
+		AllocSetContextCreate(caller, "iceberg_fdw listing", ALLOCSET_SMALL_SIZES);
+	List *entries;
+	ListCell *cell;
+
+	check_stack_depth();
+	MemoryContextSwitchTo(scratch);
+	entries = local_list(folder).entries;
+	foreach (cell, entries)
+	{
+		const char *name = ((StorageEntry *) lfirst(cell))->name;
+		const char *path = path_join(as_given, name);
+		Location entry = {folder->storage, NULL, path_join(folder->path, name),
+						  string_for_message(path)};
+
+		CHECK_FOR_INTERRUPTS();
+		MemoryContextSwitchTo(caller);
+		walk_entry(&entry, path, visit, arg);
+		MemoryContextSwitchTo(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}

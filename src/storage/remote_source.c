@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 
 #include "storage/object_cache.h"
+#include "storage/object_store.h"
 #include "storage/read_plan.h"
 
 #define SMALL_FILE_SIZE ((int64) 512 * 1024)
@@ -86,7 +87,8 @@ static ObjectRequest *
 remote_request(RemoteFile *file, ByteRange range, size_t max_body)
 {
 	MemoryContext previous = MemoryContextSwitchTo(file->context);
-	ObjectRequest *request = object_start(&file->location, range, max_body, NULL);
+	ObjectCall call = {.range = range, .expected_size = file->expected_size, .max_body = max_body};
+	ObjectRequest *request = object_start(&file->location, call);
 
 	MemoryContextSwitchTo(previous);
 	return request;

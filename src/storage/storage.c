@@ -4,10 +4,11 @@
  */
 #include "postgres.h"
 
+#include "utils/acl.h"
 #include "utils/memutils.h"
 
 #include "storage/data_cache.h"
-#include "storage/storage_internal.h"
+#include "storage/object_store.h"
 
 #define MAX_FILE_SIZE (MaxAllocSize + 1)
 
@@ -30,6 +31,8 @@ storage_create(const ServerOptions *server, const MappingOptions *mapping,
 
 	storage_check_access(server, table);
 	*storage = (Storage){CurrentMemoryContext, server, mapping, table};
+	storage->table_owner_owns_server =
+		table != NULL && has_privs_of_role(table->owner, server->owner);
 	return storage;
 }
 
@@ -39,6 +42,13 @@ storage_set_grant(Storage *storage, StorageGrant grant, StorageRenewal renew, vo
 	storage->grant = grant;
 	storage->renew = renew;
 	storage->renew_arg = arg;
+}
+
+void
+storage_set_signer(Storage *storage, StorageSigner signer, void *arg)
+{
+	storage->signer = signer;
+	storage->signer_arg = arg;
 }
 
 void
@@ -80,7 +90,8 @@ storage_start_download(Storage *storage, const char *path)
 	download->context = CurrentMemoryContext;
 	if (download->location.store != NULL)
 	{
-		download->request = object_start(&download->location, (ByteRange){0}, MAX_FILE_SIZE, NULL);
+		download->request =
+			object_start(&download->location, (ObjectCall){.max_body = MAX_FILE_SIZE});
 		http_poll();
 	}
 	return download;
@@ -132,12 +143,13 @@ storage_try_read_file(Storage *storage, const char *path, Bytes *content)
 	return exists;
 }
 
-/* Asks for the last byte: a refusal of HEAD would come without its reason. */
+/* Asks for one byte: a refusal of HEAD would come without its reason. */
 static StorageEntry *
 object_stat(const Location *location)
 {
+	ByteRange range = {location->store->protocol->has_suffix_ranges ? HTTP_RANGE_SUFFIX : 0, 1};
 	ObjectRequest *request =
-		object_start(location, (ByteRange){HTTP_RANGE_SUFFIX, 1}, MAX_PROBE_REPLY, NULL);
+		object_start(location, (ObjectCall){.range = range, .max_body = MAX_PROBE_REPLY});
 	const HttpReply *reply = object_wait(request, true);
 	StorageEntry *entry = NULL;
 
@@ -167,5 +179,16 @@ storage_list(Storage *storage, const char *folder, ListingScope scope)
 {
 	Location location = location_find(storage, folder);
 
-	return location.store != NULL ? location.store->list(&location, scope) : local_list(&location);
+	return location.store != NULL ? object_list(&location, scope) : local_list(&location);
+}
+
+void
+storage_walk(Storage *storage, const char *folder, StorageVisitor visit, void *arg)
+{
+	Location location = location_find(storage, folder);
+
+	if (location.store != NULL)
+		object_walk(&location, folder, visit, arg);
+	else
+		local_walk(&location, folder, visit, arg);
 }

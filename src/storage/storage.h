@@ -1,6 +1,6 @@
 /*
  * storage.h
- *		Reading a table's files, wherever they lie.
+ *		Reading and writing a table's files, wherever they lie.
  *
  * Paths are given as metadata spells them.  A Storage rebases them (original_location), checks
  * that they may be reached, and signs its requests.  A missing file is ERRCODE_UNDEFINED_FILE.
@@ -8,6 +8,7 @@
 #ifndef ICE_STORAGE_H
 #define ICE_STORAGE_H
 
+#include "base/byte_sink.h"
 #include "base/byte_source.h"
 #include "cache/cache.h"
 #include "options/options.h"
@@ -66,6 +67,53 @@ typedef struct Download Download;
 extern Download *storage_start_download(Storage *storage, const char *path);
 extern Bytes storage_finish_download(Download *download);
 
+/*
+ * An error unless files may be changed at that path, which all that follow check too.  A local one
+ * needs pg_write_server_files of the owner who named its folder.  No request is made.
+ */
+extern void storage_check_writable(Storage *storage, const char *path);
+
+/*
+ * Starts a file under a name that is new, in the current memory context.  Of a large one that is
+ * abandoned, a store keeps the parts until the path is given to one of the deleting functions.
+ */
+extern ByteSink *storage_create_file(Storage *storage, const char *path);
+
+/* Writes or replaces a whole file, atomically. */
+extern void storage_write_file(Storage *storage, const char *path, Bytes content);
+
+/*
+ * Likewise, but false if the file exists.  After an error, *is_in_doubt tells whether it may have
+ * been created all the same.  The content must be unique, since that is how the file is recognized
+ * after a lost reply.  Some stores that imitate S3 ignore the condition, and always give true.
+ */
+extern bool storage_write_if_absent(Storage *storage, const char *path, Bytes content,
+									volatile bool *is_in_doubt);
+
+/* Deletes the files at these paths, side by side.  One that is missing counts as deleted. */
+extern void storage_delete_files(Storage *storage, const List *paths);
+
+/*
+ * Likewise, but it raises no error other than a cancel, and returns how many may be left.  It can
+ * be called while a transaction aborts, if the storage has written or checked such a path before.
+ */
+extern int storage_try_delete_files(Storage *storage, const List *paths);
+
+typedef struct StorageFile
+{
+	const char *path; /* begins with the folder as it was given; valid during the call */
+	int64 size;
+	int64 modified; /* microseconds since 1970; 0 if not known */
+} StorageFile;
+
+typedef void (*StorageVisitor)(const StorageFile *file, void *arg);
+
+/*
+ * Visits all files under a folder, at any depth and in no order, in the current memory context.  A
+ * missing folder is an empty one.  Local links are neither visited nor followed.
+ */
+extern void storage_walk(Storage *storage, const char *folder, StorageVisitor visit, void *arg);
+
 /* The rest is for catalogs. */
 
 /* One setting that a catalog vends, named as in Iceberg's clients. */
@@ -97,6 +145,23 @@ extern Storage *storage_create(const ServerOptions *server, const MappingOptions
 extern void storage_set_grant(Storage *storage, StorageGrant grant, StorageRenewal renew,
 							  void *arg);
 
+/* An S3 request that the catalog is to sign. */
+typedef struct RemoteSigning
+{
+	const char *method;
+	const char *url; /* may be replaced */
+	const char *region;
+	List *headers; /* in: lines that go with the request; out: lines to add */
+	const StorageGrant *grant;
+	const char *path; /* of the file or folder, normalized */
+} RemoteSigning;
+
+/* It may make requests, and allocates its results in the current memory context. */
+typedef void (*StorageSigner)(RemoteSigning *signing, void *arg);
+
+/* Has all S3 requests signed that no vended keys apply to, and once more after a refusal. */
+extern void storage_set_signer(Storage *storage, StorageSigner signer, void *arg);
+
 /* An error unless the server's and the table's (or NULL) owners may name what their options do. */
 extern void storage_check_access(const ServerOptions *server, const TableOptions *table);
 
@@ -121,7 +186,8 @@ extern StorageEntry *storage_stat(Storage *storage, const char *path);
 typedef struct ListingScope
 {
 	const char *after; /* only names that sort after this one, or NULL */
-	int limit;		   /* stop after one request for this many entries, or 0 */
+	int limit;		   /* stop after the page that reaches this many entries, or 0 */
+	const char *start; /* only names that start with this, or NULL */
 } ListingScope;
 
 typedef struct Listing

@@ -2,9 +2,7 @@
  * storage_internal.h
  *		What the files of storage/ share.
  *
- * access.c turns a path into a Location, which is local or belongs to an ObjectStore.  A store
- * says only how a request is addressed and signed, what a refusal means and how a folder is
- * listed; fetching, renewing credentials and reading ahead are the same for all stores.
+ * access.c turns a path into a Location, which is local or belongs to a store of object_store.h.
  */
 #ifndef ICE_STORAGE_INTERNAL_H
 #define ICE_STORAGE_INTERNAL_H
@@ -21,13 +19,17 @@ struct Storage
 	const MappingOptions *mapping;
 	const TableOptions *table; /* or NULL */
 
+	bool table_owner_owns_server;
 	bool knows_local_roots;
-	List *local_roots; /* resolved paths */
+	List *local_roots;	  /* resolved paths */
+	List *writable_roots; /* those of them in which files may be changed */
 
 	StorageGrant grant;
 	int grant_number; /* counts renewals */
 	StorageRenewal renew;
 	void *renew_arg;
+	StorageSigner signer; /* or NULL */
+	void *signer_arg;
 
 	CacheKey cache_scope; /* empty if its files are not cached */
 };
@@ -44,51 +46,13 @@ typedef struct Location
 	int64 added_by;			  /* see storage_open_file() */
 } Location;
 
-/* A request about one object, or one page of a folder's listing. */
-typedef struct ObjectRequest
-{
-	Location location;
-	ByteRange range;
-	size_t max_body;
-	const char *query; /* of a listing, or NULL */
-
-	MemoryContext context;
-	HttpRequest *http;
-	int grant_number;	  /* with which it was made */
-	bool uses_grant;	  /* set by the store: vended keys signed it */
-	const char *key_hint; /* set by the store: what to do if access is denied */
-} ObjectRequest;
-
-struct ObjectStore
-{
-	const char *scheme;
-
-	/* Fills in the URL and the credentials of request->http. */
-	void (*address)(ObjectRequest *request);
-
-	/* Whether a reply says only that the object does not exist. */
-	bool (*is_missing)(const HttpReply *reply);
-
-	/* Raises the error for a reply that is no success. */
-	void (*refuse)(ObjectRequest *request, const HttpReply *reply);
-
-	Listing (*list)(const Location *folder, ListingScope scope);
-};
-
-extern const ObjectStore s3_store;
-
 /* access.c */
 extern Location location_find(Storage *storage, const char *path);
+extern Location location_find_writable(Storage *storage, const char *path);
 extern bool storage_holds_local(Storage *storage, const char *resolved);
 
-/* object.c; a request that is started must be polled or waited for to be sent */
-extern ObjectRequest *object_start(const Location *location, ByteRange range, size_t max_body,
-								   const char *query);
-extern const HttpReply *object_wait(ObjectRequest *request, bool missing_ok);
-extern void object_release(ObjectRequest *request);
-extern const char *grant_lookup(const StorageGrant *grant, const char *prefix, const char *key);
-extern const char *grant_longest_prefix(const StorageGrant *grant, const char *path,
-										const char *key_start);
+/* object_address.c */
+extern const ObjectStore *object_store_find(const char *path);
 
 /* remote_source.c */
 extern ByteSource *remote_open(const Location *location, int64 expected_size);
@@ -103,5 +67,14 @@ extern ByteSource *local_open(const Location *location);
 extern bool local_read_file(const Location *location, bool missing_ok, Bytes *content);
 extern StorageEntry *local_stat(const Location *location);
 extern Listing local_list(const Location *folder);
+extern void local_walk(const Location *folder, const char *as_given, StorageVisitor visit,
+					   void *arg);
+
+/* local_write.c */
+extern ByteSink *local_create(const Location *location);
+extern void local_write(const Location *location, Bytes content);
+extern bool local_write_if_absent(const Location *location, Bytes content,
+								  volatile bool *is_in_doubt);
+extern bool local_delete(const Location *location, bool may_fail);
 
 #endif

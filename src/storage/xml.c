@@ -9,6 +9,8 @@
 
 #include <expat.h>
 
+#include "lib/stringinfo.h"
+
 #include "storage/xml.h"
 
 typedef struct XmlRecorder
@@ -108,8 +110,8 @@ xml_parse(Bytes document)
 	return elements;
 }
 
-const char *
-xml_child_text(const List *elements, const char *name)
+static const char *
+text_within(const List *elements, const char *name, int deepest)
 {
 	ListCell *cell;
 
@@ -117,8 +119,42 @@ xml_child_text(const List *elements, const char *name)
 	{
 		const XmlElement *element = lfirst(cell);
 
-		if (element->depth == 1 && strcmp(element->name, name) == 0)
+		if (element->depth > 0 && element->depth <= deepest && strcmp(element->name, name) == 0)
 			return element->text;
 	}
 	return NULL;
+}
+
+const char *
+xml_child_text(const List *elements, const char *name)
+{
+	return text_within(elements, name, 1);
+}
+
+const char *
+xml_find_text(const List *elements, const char *name)
+{
+	return text_within(elements, name, ICE_MAX_DEPTH);
+}
+
+bool
+xml_root_is(const List *elements, const char *name)
+{
+	return elements != NIL && strcmp(((const XmlElement *) llast(elements))->name, name) == 0;
+}
+
+char *
+xml_escape(const char *text)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	for (; *text != '\0'; text++)
+	{
+		if (strchr("<>&", *text) != NULL)
+			appendStringInfo(&out, "&#%d;", *text);
+		else
+			appendStringInfoChar(&out, *text);
+	}
+	return out.data;
 }

@@ -22,4 +22,12 @@ extern List *xml_parse(Bytes document);
 /* The text of the root's first child of that name, or NULL. */
 extern const char *xml_child_text(const List *elements, const char *name);
 
+/* Likewise, at any depth. */
+extern const char *xml_find_text(const List *elements, const char *name);
+
+extern bool xml_root_is(const List *elements, const char *name);
+
+/* Text that can stand inside an element. */
+extern char *xml_escape(const char *text);
+
 #endif

@@ -140,7 +140,6 @@ def test_errors_name_their_cause(db, s3_warehouse, orders):
                 "28000",
                 "Signature",
             ),
-            ({"s3_region": "eu-west-3"}, "HV000", 'region is "us-east-1"'),
             ({"warehouse": "s3://no-such-bucket"}, "58P01", "NoSuchBucket"),
             ({"warehouse": "s3://a?b"}, "HV024", "bucket name"),
         ]
