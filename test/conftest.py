@@ -10,7 +10,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from support import SHARED
+from support.backends import BACKENDS, Backend
 from support.database import Database
+from support.hive import HiveWarehouse, Metastore
+from support.jdbc import JdbcWarehouse
 from support.lake import Lake, RestServer, S3Warehouse
 from support.minio import Minio
 from support.postgres import Postgres
@@ -198,3 +201,30 @@ def make_lake(rest_server):
 @pytest.fixture
 def lake(make_lake):
     return make_lake()
+
+
+@pytest.fixture
+def jdbc(db, tmp_path):
+    warehouse = JdbcWarehouse(db, tmp_path / "warehouse")
+    yield warehouse
+    warehouse.stop()
+
+
+@pytest.fixture(scope="session")
+def metastore(scratch):
+    server = Metastore(scratch / "metastore")
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def hive(metastore):
+    warehouse = HiveWarehouse(metastore)
+    yield warehouse
+    warehouse.stop()
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request):
+    traits = BACKENDS[request.param]
+    return Backend(request.param, traits, request.getfixturevalue(traits.fixture))
