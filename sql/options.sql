@@ -27,13 +27,12 @@ CREATE FOREIGN TABLE t (a int) SERVER o_files OPTIONS (table_name 'x');
 CREATE FOREIGN TABLE t (a int OPTIONS (fieldid '1')) SERVER o_files;
 
 -- What this version lacks is refused by name.
-ALTER SERVER o_rest OPTIONS (SET access_delegation 'remote-signing');
 ALTER SERVER o_files OPTIONS (SET warehouse 'gs://bucket/lake');
 DO $$
 DECLARE
   option text;
 BEGIN
-  FOREACH option IN ARRAY '{sigv4_service, azure_endpoint,
+  FOREACH option IN ARRAY '{azure_endpoint,
     gcs_endpoint, updatable,
     azure_account_key, azure_sas_token, gcs_token, use_ambient_credentials}'::text[] LOOP
     BEGIN
@@ -53,6 +52,14 @@ ALTER SERVER o_rest OPTIONS (SET uri 'file:///etc/passwd');
 ALTER SERVER o_rest OPTIONS (SET uri 'http://app:hunter2@127.0.0.1:1');
 ALTER SERVER o_rest OPTIONS (SET uri 'http://127.0.0.1:1?token=hunter2');
 ALTER SERVER o_rest OPTIONS (SET s3_region 'a/b');
+ALTER SERVER o_rest OPTIONS (sigv4_service 'Glue/x');
+ALTER SERVER o_rest OPTIONS (sigv4_region 'eu-west-1');
+ALTER SERVER o_rest OPTIONS (glue_catalog_id '123456789012');
+ALTER SERVER o_rest OPTIONS (trusted_hosts 'https://a.example.com');
+ALTER SERVER o_rest OPTIONS (rest_headers 'X-Team: bi, prod');
+ALTER SERVER o_rest OPTIONS (rest_headers E'X-Team: bi\r\nX-Other: 1');
+ALTER SERVER o_rest OPTIONS (rest_headers 'Authorization: Bearer hunter2');
+CREATE SERVER o_bad FOREIGN DATA WRAPPER iceberg_fdw OPTIONS (catalog 'glue');
 ALTER SERVER o_rest OPTIONS (SET s3_path_style 'maybe');
 ALTER SERVER o_rest OPTIONS (SET metadata_cache_ttl '5 minutes');
 ALTER SERVER o_rest OPTIONS (SET metadata_cache_ttl '-1');

@@ -11,9 +11,8 @@
 #include "format/codec.h"
 
 static const CatalogOps *const catalog_kinds[CATALOG_KIND_COUNT] = {
-	[CATALOG_REST] = &rest_catalog_ops,
-	[CATALOG_FILESYSTEM] = &filesystem_catalog_ops,
-	[CATALOG_HIVE] = &hive_catalog_ops,
+	[CATALOG_REST] = &rest_catalog_ops, [CATALOG_FILESYSTEM] = &filesystem_catalog_ops,
+	[CATALOG_GLUE] = &glue_catalog_ops, [CATALOG_HIVE] = &hive_catalog_ops,
 	[CATALOG_JDBC] = &jdbc_catalog_ops,
 };
 
@@ -22,11 +21,14 @@ catalog_open(const ServerOptions *server, const MappingOptions *mapping)
 {
 	Catalog *catalog = palloc(sizeof(Catalog));
 
-	if (catalog_kinds[server->catalog] == NULL)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("the kind of catalog of server \"%s\" is not supported", server->name));
 	*catalog = (Catalog){catalog_kinds[server->catalog], server, mapping};
 	return catalog;
+}
+
+void
+catalog_want_schema_only(Catalog *catalog)
+{
+	catalog->wants_schema_only = true;
 }
 
 void
@@ -106,6 +108,13 @@ catalog_table_label(const TableOptions *table)
 {
 	return string_for_message(
 		namespace_format(lappend(list_copy(table->namespace_levels), pstrdup(table->table))));
+}
+
+const char *
+catalog_load_subject(const Catalog *catalog, const TableOptions *table)
+{
+	return psprintf("load table \"%s\" from server \"%s\"", catalog_table_label(table),
+					catalog->server->name);
 }
 
 void

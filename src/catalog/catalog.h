@@ -56,6 +56,12 @@ extern Catalog *catalog_open(const ServerOptions *server, const MappingOptions *
  */
 typedef const char *(*MetadataLookup)(const TablePointer *pointer, void *arg);
 
+/*
+ * From now on, pointers may come without older snapshots and without access to the table's files,
+ * which costs a REST catalog less.  They must not be cached for scans.
+ */
+extern void catalog_want_schema_only(Catalog *catalog);
+
 /* Holds for the next catalog_load_pointer(). */
 extern void catalog_set_lookup(Catalog *catalog, MetadataLookup lookup, void *arg);
 
@@ -98,6 +104,10 @@ extern void catalog_check_access(Catalog *catalog, const TableOptions *table);
  */
 extern TablePointer *catalog_load_pointer(Catalog *catalog, const TableOptions *table,
 										  const TablePointer *known);
+
+/* For diagnosis: each takes that step anew, and says in words what it found, or raises an error. */
+extern const char *catalog_connect(Catalog *catalog);
+extern const char *catalog_log_in(Catalog *catalog);
 
 /* Whether a request's error means that the service could not be reached, or could not answer. */
 extern bool catalog_error_is_outage(int sqlstate);

@@ -17,6 +17,7 @@ typedef struct CatalogOps
 	 */
 	List *(*list_namespaces)(const Catalog *catalog, const List *parent_levels);
 	List *(*list_tables)(const Catalog *catalog, const List *namespace_levels);
+	bool has_one_level; /* namespaces do not nest, so a walk need not ask */
 
 	TablePointer (*load_pointer)(const Catalog *catalog, const TableOptions *table,
 								 const TablePointer *known);
@@ -24,6 +25,10 @@ typedef struct CatalogOps
 	/* Passes on what the catalog has vended.  Runs in the storage's context; may be NULL. */
 	void (*grant_access)(const Catalog *catalog, const TableOptions *table,
 						 const TablePointer *pointer, Storage *storage);
+
+	/* As in catalog.h.  Without the first, the namespaces are listed; the second may be NULL. */
+	const char *(*connect)(const Catalog *catalog);
+	const char *(*log_in)(const Catalog *catalog);
 
 	/*
 	 * For catalogs that keep only a pointer.  Moves it atomically, under the rules of commit.h.  A
@@ -46,10 +51,12 @@ struct Catalog
 	const MappingOptions *mapping;
 	MetadataLookup lookup; /* or NULL */
 	void *lookup_arg;
+	bool wants_schema_only;
 };
 
 extern const CatalogOps rest_catalog_ops;
 extern const CatalogOps filesystem_catalog_ops;
+extern const CatalogOps glue_catalog_ops;
 extern const CatalogOps hive_catalog_ops;
 extern const CatalogOps jdbc_catalog_ops;
 
@@ -66,7 +73,8 @@ typedef CatalogPage (*PageFetch)(const Catalog *catalog, const List *levels, con
 extern List *catalog_list_pages(const Catalog *catalog, const List *namespace_levels,
 								PageFetch fetch);
 
-/* What follows "could not" in the errors of a listing. */
+/* What follows "could not" in the errors of a load, and of a listing. */
+extern const char *catalog_load_subject(const Catalog *catalog, const TableOptions *table);
 extern const char *catalog_listing_subject(const Catalog *catalog, const List *namespace_levels);
 
 /* `detail` is a sentence, or NULL. */

@@ -35,9 +35,8 @@ text_hash(const char *text)
 	return text != NULL ? hash_bytes_extended((const uint8 *) text, (int) strlen(text), 0) : 0;
 }
 
-/* The folders in which the table may be. */
-static List *
-table_folders(const ServerOptions *server, const TableOptions *table)
+List *
+filesystem_table_folders(const ServerOptions *server, const TableOptions *table)
 {
 	List *folders;
 	ListCell *cell;
@@ -79,11 +78,13 @@ refuse_ambiguity(const MetadataFolder *folder, const MetadataFile *a, const Meta
 					"through the catalog that writes it."));
 }
 
-/* The table's metadata folder, looked into. */
+/*
+ * Searches a large folder that is known already, which takes the two requests that a statement may
+ * cost.  So the table's other folder is looked into only when all is listed anew.
+ */
 static MetadataFolder
-folder_locate(Storage *storage, const List *candidates, const TablePointer *known)
+folder_revisit(Storage *storage, const List *candidates, const TablePointer *known)
 {
-	MetadataFolder found = {0};
 	ListCell *cell;
 
 	foreach (cell, candidates)
@@ -91,10 +92,27 @@ folder_locate(Storage *storage, const List *candidates, const TablePointer *know
 		MetadataFolder folder = {storage, path_join(lfirst(cell), "metadata")};
 		KnownFile earlier = known_in_folder(known, folder.path);
 
-		if (earlier.file != NULL && earlier.notes.is_large)
-			metadata_folder_search(&folder, earlier.file);
-		else
-			metadata_folder_list(&folder);
+		if (earlier.file != NULL && earlier.notes.is_large &&
+			metadata_folder_search(&folder, earlier.file))
+			return folder;
+	}
+	return (MetadataFolder){0};
+}
+
+/* The table's metadata folder, looked into. */
+static MetadataFolder
+folder_locate(Storage *storage, const List *candidates, const TablePointer *known)
+{
+	MetadataFolder found = folder_revisit(storage, candidates, known);
+	ListCell *cell;
+
+	if (found.files != NIL)
+		return found;
+	foreach (cell, candidates)
+	{
+		MetadataFolder folder = {storage, path_join(lfirst(cell), "metadata")};
+
+		metadata_folder_list(&folder);
 		if (folder.files == NIL)
 			continue;
 		if (found.files != NIL)
@@ -285,7 +303,7 @@ filesystem_load_pointer(const Catalog *catalog, const TableOptions *table,
 
 	if (table->metadata_location != NULL)
 		return pointer_of_pinned(storage, storage_pinned_metadata(table));
-	candidates = table_folders(catalog->server, table);
+	candidates = filesystem_table_folders(catalog->server, table);
 	for (int searches = 1;; searches++)
 	{
 		MetadataFolder folder = folder_locate(storage, candidates, known);
@@ -307,4 +325,6 @@ const CatalogOps filesystem_catalog_ops = {
 	.list_namespaces = filesystem_list_namespaces,
 	.list_tables = filesystem_list_tables,
 	.load_pointer = filesystem_load_pointer,
+	.connect = filesystem_connect,
+	.log_in = filesystem_log_in,
 };

@@ -177,3 +177,42 @@ filesystem_list_namespaces(const Catalog *catalog, const List *parent_levels)
 		refuse_missing_namespace(catalog, parent_levels, folders);
 	return children;
 }
+
+static bool
+warehouse_is_remote(const ServerOptions *server)
+{
+	return server->warehouse != NULL && !path_is_local(path_normalize(server->warehouse));
+}
+
+const char *
+filesystem_log_in(const Catalog *catalog)
+{
+	if (!warehouse_is_remote(catalog->server))
+		return "no login is needed";
+	(void) storage_list(storage_create(catalog->server, catalog->mapping, NULL),
+						catalog->server->warehouse, (ListingScope){.limit = 1});
+	return "the store lets the user mapping list the warehouse";
+}
+
+/* A store that says no has been reached. */
+const char *
+filesystem_connect(const Catalog *catalog)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	if (!warehouse_is_remote(catalog->server))
+		return "no connection is needed";
+	PG_TRY();
+	{
+		(void) filesystem_log_in(catalog);
+	}
+	PG_CATCH();
+	{
+		if (!catalog_error_is_refusal(geterrcode()))
+			PG_RE_THROW();
+		MemoryContextSwitchTo(caller);
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	return "the store answers";
+}

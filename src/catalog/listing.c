@@ -88,7 +88,7 @@ entry_compare(const ListCell *a, const ListCell *b)
 
 /* Pages may overlap while the catalog changes, so a name can come twice. */
 static List *
-listing_run(Catalog *catalog, const List *levels, List *(*list)(const Catalog *, const List *))
+listing_run(Catalog *catalog, const List *levels, List *(*list)(const Catalog *, const List *) )
 {
 	MemoryContext work = catalog_work_context();
 	MemoryContext caller = MemoryContextSwitchTo(work);
@@ -174,14 +174,15 @@ walk_children(Catalog *catalog, const List *parent, const List *children, List *
 	foreach (cell, children)
 	{
 		List *levels = lappend(list_copy(parent), lfirst(cell));
-		List *below;
+		List *below = NIL;
 
 		CHECK_FOR_INTERRUPTS();
 		if (list_length(levels) > MAX_NAMESPACE_DEPTH || list_length(found) >= MAX_LISTED_ENTRIES)
 			refuse_endless(catalog_listing_subject(catalog, parent));
 
 		/* Some servers answer "not found" for a namespace without children, so it still counts. */
-		(void) catalog_try_list(catalog, levels, catalog_list_namespaces, &below);
+		if (!catalog->ops->has_one_level)
+			(void) catalog_try_list(catalog, levels, catalog_list_namespaces, &below);
 		found = walk_children(catalog, levels, below, lappend(found, levels));
 	}
 	return found;

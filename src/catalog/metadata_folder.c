@@ -4,8 +4,9 @@
  *
  * A listing is exact, so it is used the first time and whenever it takes one request.  In a larger
  * folder of vN names, a later search starts at the version hint or at the version seen last,
- *whichever is higher, and goes forward.  It ends on a file that still exists after its successor
- *was found missing: writers delete old files oldest first, so that successor has not come and gone.
+ * whichever is higher, and goes forward.  It ends on a file that still exists after its successor
+ * was found missing: writers delete old files oldest first, so that successor has not come and
+ *gone.
  */
 #include "postgres.h"
 
@@ -176,11 +177,19 @@ version_list_from(const MetadataFolder *folder, int64 number)
 	return files_of_listing(storage_list(folder->storage, folder->path, scope), number);
 }
 
+/* v1000 sorts before v999, so that no short listing shows both. */
+static bool
+version_is_all_nines(int64 number)
+{
+	const char *digits = psprintf(INT64_FORMAT, number);
+
+	return strspn(digits, "9") == strlen(digits);
+}
+
 /* Some of the files above that version if there are any, or else those of the version itself. */
 static List *
 version_step(const MetadataFolder *folder, int64 number)
 {
-	const char *digits = psprintf(INT64_FORMAT, number);
 	List *later = NIL;
 
 	if (path_is_local(folder->path))
@@ -189,8 +198,7 @@ version_step(const MetadataFolder *folder, int64 number)
 		return later != NIL ? later : version_probe(folder, number);
 	}
 
-	/* v1000 sorts before v999. */
-	if (strspn(digits, "9") == strlen(digits))
+	if (version_is_all_nines(number))
 		later = version_list_from(folder, number + 1);
 	return later != NIL ? later : version_list_from(folder, number);
 }
@@ -199,7 +207,8 @@ version_step(const MetadataFolder *folder, int64 number)
 static bool
 folder_search_forward(MetadataFolder *folder, int64 known_number)
 {
-	int64 hinted = folder_read_hint(folder);
+	bool takes_two = version_is_all_nines(known_number) && !path_is_local(folder->path);
+	int64 hinted = takes_two ? -1 : folder_read_hint(folder);
 	int64 number = Max(hinted, known_number);
 
 	while (number >= 0)
@@ -219,9 +228,8 @@ folder_search_forward(MetadataFolder *folder, int64 known_number)
 	return false;
 }
 
-void
+bool
 metadata_folder_search(MetadataFolder *folder, const MetadataFile *known)
 {
-	if (!known->is_sequential || !folder_search_forward(folder, known->number))
-		metadata_folder_list(folder);
+	return known->is_sequential && folder_search_forward(folder, known->number);
 }

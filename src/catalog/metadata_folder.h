@@ -32,10 +32,10 @@ extern MetadataFile *metadata_file_parse(const char *name);
 extern void metadata_folder_list(MetadataFolder *folder);
 
 /*
- * Likewise, but looks only at the newest files if their names allow that.
+ * Likewise, but looks only at the newest files; false if their names do not allow that.
  * `known` is the highest file that an earlier look found.
  */
-extern void metadata_folder_search(MetadataFolder *folder, const MetadataFile *known);
+extern bool metadata_folder_search(MetadataFolder *folder, const MetadataFile *known);
 
 /* Whether there is a metadata file, at the cost of one request. */
 extern bool metadata_folder_has_files(const MetadataFolder *folder);

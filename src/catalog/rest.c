@@ -12,20 +12,12 @@
 
 #define MAX_TABLE_REPLY (MaxAllocSize + 1)
 
-/* The members of a reply about a table, as JSON text. */
-typedef struct TableReply
-{
-	Bytes metadata_location;
-	Bytes metadata;
-	Bytes config;
-	Bytes storage_credentials;
-} TableReply;
-
 typedef struct RenewalTarget
 {
 	Catalog catalog;
 	const TableOptions *table;
 	const char *key;
+	RestSigner *signer; /* or NULL */
 } RenewalTarget;
 
 /* An earlier answer that may go on serving, credentials and all. */
@@ -35,142 +27,60 @@ typedef struct Revalidation
 	const char *etag;			 /* or NULL */
 } Revalidation;
 
-/* Where the first member of that name, quotes included, has its value; NULL if there is none. */
-static const char *
-first_value_of(Bytes text, const char *quoted_name)
+/* How much of a table is asked for. */
+typedef enum TablePart
 {
-	const char *end = (const char *) text.data + text.length;
-	const char *next = memmem(text.data, text.length, quoted_name, strlen(quoted_name));
-
-	if (next == NULL)
-		return NULL;
-	next += strlen(quoted_name);
-	while (next < end && (*next == ':' || (unsigned char) *next <= ' '))
-		next++;
-	return next;
-}
-
-static bool
-value_is_string(Bytes text, const char *value, const char *string)
-{
-	size_t length = strlen(string);
-
-	return value != NULL && (const char *) text.data + text.length - value >= length + 2 &&
-		   value[0] == '"' && memcmp(value + 1, string, length) == 0 && value[length + 1] == '"';
-}
-
-/*
- * Whether a reply opens with the known pointer's location, ahead of the metadata, and its UUID.
- * This cannot use the JSON slicer, which raises errors; a miss only costs the whole transfer.
- */
-static bool
-reply_repeats_pointer(Bytes beginning, const void *arg)
-{
-	const TablePointer *known = arg;
-	const char *location = first_value_of(beginning, "\"metadata-location\"");
-	const char *metadata = first_value_of(beginning, "\"metadata\"");
-
-	return value_is_string(beginning, location, known->metadata_location) && metadata != NULL &&
-		   location < metadata &&
-		   value_is_string(beginning, first_value_of(beginning, "\"table-uuid\""), known->version);
-}
+	TABLE_WHOLE,
+	TABLE_ACCESS, /* its credentials, without its history */
+	TABLE_SCHEMA  /* neither */
+} TablePart;
 
 /* A reply of 200 or, if it confirms the earlier answer, one of 304 or one that is cut short. */
 static HttpRequest *
-table_request(const Catalog *catalog, const TableOptions *table, const char *query,
+table_request(const Catalog *catalog, const TableOptions *table, TablePart part,
 			  Revalidation earlier)
 {
-	RestCall call = {psprintf("load table \"%s\" from server \"%s\"", catalog_table_label(table),
-							  catalog->server->name),
-					 MAX_TABLE_REPLY,
-					 list_make1(http_header("Cache-Control", "no-cache")),
-					 table->namespace_levels,
-					 psprintf("/tables/%s%s", url_encode(table->table, ""), query),
-					 earlier.pointer != NULL ? reply_repeats_pointer : NULL,
-					 earlier.pointer};
+	AccessDelegation delegation = catalog->server->access_delegation;
+	RestCall call = {.subject = catalog_load_subject(catalog, table),
+					 .max_body = MAX_TABLE_REPLY,
+					 .headers = list_make1(http_header("Cache-Control", "no-cache")),
+					 .namespace_levels = table->namespace_levels,
+					 .rest = psprintf("/tables/%s%s", url_encode(table->table, ""),
+									  part != TABLE_WHOLE ? "?snapshots=refs" : ""),
+					 .has_enough = earlier.pointer != NULL ? rest_table_repeats : NULL,
+					 .has_enough_arg = earlier.pointer};
 	HttpRequest *request;
 	int status;
 
 	catalog_check_name(table->table, "");
-	if (catalog->server->vended_credentials)
-		call.headers =
-			lappend(call.headers, http_header("X-Iceberg-Access-Delegation", "vended-credentials"));
+	if (delegation != DELEGATION_NONE && part != TABLE_SCHEMA)
+		call.headers = lappend(call.headers, http_header("X-Iceberg-Access-Delegation",
+														 access_delegation_name(delegation)));
 	if (earlier.etag != NULL)
 		call.headers = lappend(call.headers, http_header("If-None-Match", earlier.etag));
 	request = rest_call(catalog, &call);
 	status = http_wait(request)->status;
 	if (status == HTTP_NOT_FOUND)
-		rest_refuse(request, ERRCODE_FDW_TABLE_NOT_FOUND,
+		rest_refuse(catalog, request, ERRCODE_FDW_TABLE_NOT_FOUND,
 					"Check the foreign table's options \"namespace\" and \"table\"; case matters.");
 	if (status != HTTP_OK && (status != HTTP_NOT_MODIFIED || earlier.etag == NULL))
-		rest_refuse(request, 0, NULL);
+		rest_refuse(catalog, request, 0, NULL);
 	return request;
 }
 
-/* The metadata is only stepped over: it may be large, and is often known already. */
 static TableReply
-table_reply_slice(Bytes body)
+table_reply(const Catalog *catalog, HttpRequest *request)
 {
-	JsonSlicer members = json_slicer(body, JSON_KIND_OBJECT, "the catalog's reply");
-	TableReply reply = {0};
+	TableReply reply = rest_table_parse(http_wait(request)->body, rest_config(catalog));
 
-	while (json_slicer_next(&members))
-	{
-		if (json_slice_is_null(members.value))
-			continue;
-		if (json_slicer_at(&members, "metadata-location"))
-			reply.metadata_location = members.value;
-		else if (json_slicer_at(&members, "metadata"))
-			reply.metadata = members.value;
-		else if (json_slicer_at(&members, "config"))
-			reply.config = members.value;
-		else if (json_slicer_at(&members, "storage-credentials"))
-			reply.storage_credentials = members.value;
-	}
-	return reply;
-}
-
-static JsonNode *
-member_parse(Bytes member, const char *name)
-{
-	if (member.length > MAX_SMALL_REPLY)
-		ice_too_large("\"%s\" in the catalog's reply passes the limit of %zu MB", name,
-					  MAX_SMALL_REPLY >> 20);
-	return member.length > 0 ? json_tree_parse(member, name) : NULL;
-}
-
-static void
-check_planning_mode(const RestSession *session, const JsonNode *config)
-{
-	const char *mode = rest_property(config, "scan-planning-mode");
-
-	if (mode != NULL ? pg_strcasecmp(mode, "server") == 0 : session->plans_on_server)
+	if (reply.plans_on_server)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("server-side scan planning, which the catalog requires, is not supported"),
 				errhint("Have the catalog set \"scan-planning-mode\" to \"client\"."));
-}
-
-static RestNotes
-table_reply_notes(const Catalog *catalog, const TableReply *reply, const char *etag)
-{
-	const RestSession *session = rest_session(catalog);
-	JsonNode *config = member_parse(reply->config, "config");
-	JsonNode *credentials = member_parse(reply->storage_credentials, "storage-credentials");
-	int count = json_node_length(credentials, "storage-credentials");
-	List *properties;
-
-	check_planning_mode(session, config);
-	if (!catalog->server->vended_credentials)
-		return rest_notes_make(etag, NIL);
-	properties = rest_add_properties(list_copy(session->properties), "", config);
-	for (int i = 0; i < count; i++)
-	{
-		JsonNode *credential = json_node_at(credentials, i);
-
-		properties = rest_add_properties(properties, json_get_string_or(credential, "prefix", ""),
-										 json_node_get(credential, "config"));
-	}
-	return rest_notes_make(etag, properties);
+	if (reply.metadata_location == NULL)
+		http_refuse(request, ERRCODE_PROTOCOL_VIOLATION, "the reply has no \"metadata-location\"",
+					"A table that is only staged cannot be read before its first commit.");
+	return reply;
 }
 
 /* Names the table among a session's renewals. */
@@ -186,16 +96,15 @@ static StorageGrant
 grant_renew(void *arg)
 {
 	const RenewalTarget *target = arg;
-	MemoryContext work =
-		AllocSetContextCreate(CurrentMemoryContext, "iceberg_fdw renewal", ALLOCSET_DEFAULT_SIZES);
+	const Catalog *catalog = &target->catalog;
+	MemoryContext work = catalog_work_context();
 	MemoryContext caller = MemoryContextSwitchTo(work);
-	HttpRequest *request =
-		table_request(&target->catalog, target->table, "?snapshots=refs", (Revalidation){0});
-	TableReply reply = table_reply_slice(http_wait(request)->body);
-	RestNotes notes = table_reply_notes(&target->catalog, &reply, "");
+	TableReply reply = table_reply(
+		catalog, table_request(catalog, target->table, TABLE_ACCESS, (Revalidation){0}));
+	RestNotes notes = rest_notes_make(catalog, "", &reply);
 	Bytes written = rest_notes_write(&notes);
 
-	rest_renewal_remember(rest_session(&target->catalog), target->key, &notes);
+	rest_renewal_remember(rest_session(catalog), target->key, &notes);
 	MemoryContextSwitchTo(caller);
 	notes = rest_notes_read(written);
 	MemoryContextDelete(work);
@@ -254,10 +163,11 @@ revalidation_of(const Catalog *catalog, const TableOptions *table, const TablePo
 }
 
 static TablePointer
-rest_load_pointer(const Catalog *catalog, const TableOptions *table, const TablePointer *known)
+pointer_load(const Catalog *catalog, const TableOptions *table, const TablePointer *known,
+			 TablePart part)
 {
 	HttpRequest *request =
-		table_request(catalog, table, "", revalidation_of(catalog, table, known));
+		table_request(catalog, table, part, revalidation_of(catalog, table, known));
 	const HttpReply *http = http_wait(request);
 	TablePointer pointer = {.origin = "catalog"};
 	TableReply reply;
@@ -265,16 +175,24 @@ rest_load_pointer(const Catalog *catalog, const TableOptions *table, const Table
 
 	if (known != NULL && (http->status == HTTP_NOT_MODIFIED || http->is_cut_short))
 		return (TablePointer){known->metadata_location, known->version, "catalog", known->notes};
-	reply = table_reply_slice(http->body);
-	notes = table_reply_notes(catalog, &reply, http->etag);
-	if (reply.metadata_location.length == 0)
-		http_refuse(request, ERRCODE_PROTOCOL_VIOLATION, "the reply has no \"metadata-location\"",
-					"A table that is only staged cannot be read before its first commit.");
-	pointer.metadata_location = json_slice_string(reply.metadata_location, "metadata-location");
+	reply = table_reply(catalog, request);
+
+	/* Reading the file takes credentials after all. */
+	if (part == TABLE_SCHEMA && reply.metadata.length == 0)
+		return pointer_load(catalog, table, NULL, TABLE_ACCESS);
+	notes = rest_notes_make(catalog, http->etag, &reply);
+	pointer.metadata_location = reply.metadata_location;
 	pointer.notes = rest_notes_write(&notes);
 	pointer.metadata = reply.metadata;
 	pointer.version = pointer_version(catalog, table, &pointer);
 	return pointer;
+}
+
+static TablePointer
+rest_load_pointer(const Catalog *catalog, const TableOptions *table, const TablePointer *known)
+{
+	return pointer_load(catalog, table, known,
+						catalog->wants_schema_only ? TABLE_SCHEMA : TABLE_WHOLE);
 }
 
 const CatalogOps rest_catalog_ops = {
@@ -282,4 +200,6 @@ const CatalogOps rest_catalog_ops = {
 	.list_tables = rest_list_tables,
 	.load_pointer = rest_load_pointer,
 	.grant_access = rest_grant_access,
+	.connect = rest_connect,
+	.log_in = rest_log_in,
 };

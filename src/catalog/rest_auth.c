@@ -1,6 +1,7 @@
 /*
  * rest_auth.c
- *		The bearer token for a REST catalog: the mapping's own, or one from OAuth2.
+ *		The credentials of a call to a REST catalog: a bearer token, which is the mapping's own or
+ *		comes from OAuth2, and an AWS signature.
  */
 #include "postgres.h"
 
@@ -9,26 +10,27 @@
 #include "utils/memutils.h"
 
 #include "catalog/rest.h"
+#include "storage/aws_credentials.h"
 #include "storage/url.h"
 
 /* A token is renewed when this share of its life is left, but no more than this long before. */
 #define RENEWAL_SHARE 0.2
 #define MAX_RENEWAL_LEAD_MS (5 * 60 * 1000.0)
 
-/* A request with what all requests to the catalog and its login service have in common. */
-HttpRequest *
-rest_request_create(const Catalog *catalog, const char *url, const char *subject)
+bool
+rest_trusts(const ServerOptions *server, const char *url)
 {
-	HttpRequest *request = http_create(HTTP_PEER_CATALOG);
+	Url own;
+	Url other;
+	ListCell *cell;
 
-	request->url = url;
-	request->subject = subject;
-	http_route(request, catalog->server);
-	request->max_body = MAX_SMALL_REPLY;
-	request->headers = list_make1(http_header("Accept", "application/json"));
-	if (catalog->mapping->client_secret != NULL)
-		request->secrets = list_make1(pstrdup(catalog->mapping->client_secret));
-	return request;
+	if (!url_parse(server->uri, &own) || !url_parse(url, &other) ||
+		(own.is_https && !other.is_https))
+		return false;
+	foreach (cell, server->trusted_hosts)
+		if (pg_strcasecmp(lfirst(cell), other.host) == 0)
+			return true;
+	return pg_strcasecmp(own.host, other.host) == 0;
 }
 
 static const char *
@@ -40,6 +42,8 @@ token_form(const Catalog *catalog)
 								url_encode(scope != NULL ? scope : "catalog", ""),
 								url_encode(mapping->client_secret, ""));
 
+	if (catalog->server->oauth2_audience != NULL)
+		form = psprintf("%s&audience=%s", form, url_encode(catalog->server->oauth2_audience, ""));
 	if (mapping->client_id == NULL)
 		return form;
 	return psprintf("%s&client_id=%s", form, url_encode(mapping->client_id, ""));
@@ -49,9 +53,9 @@ token_form(const Catalog *catalog)
 static void __attribute__((noreturn)) token_refuse(HttpRequest *request, const HttpReply *reply)
 {
 	JsonNode *body = json_tree_try_parse(reply->body);
-	const char *code = rest_property(body, "error");
-	const char *words = rest_property(body, "error_description");
-	const char *message = rest_property(json_node_get(body, "error"), "message");
+	const char *code = reply_text(body, "error");
+	const char *words = reply_text(body, "error_description");
+	const char *message = reply_text(json_node_get(body, "error"), "message");
 	bool is_rejected = reply->status == HTTP_BAD_REQUEST || reply->status == HTTP_UNAUTHORIZED;
 
 	if (code != NULL)
@@ -72,7 +76,7 @@ static void __attribute__((noreturn)) token_refuse(HttpRequest *request, const H
 static double
 token_renewal_time(const JsonNode *grant, double sent_at)
 {
-	const char *seconds = rest_property(grant, "expires_in");
+	const char *seconds = reply_text(grant, "expires_in");
 	double life_ms = seconds != NULL ? strtod(seconds, NULL) * 1000 : 0;
 
 	if (!(life_ms > 0))
@@ -82,54 +86,158 @@ token_renewal_time(const JsonNode *grant, double sent_at)
 
 /* The secret goes only where the server's options say, whatever the configuration does. */
 static void
-token_fetch(const Catalog *catalog, RestSession *session)
+token_fetch(const Catalog *catalog)
 {
 	const ServerOptions *server = catalog->server;
 	const char *url = server->oauth2_server_uri != NULL
 						  ? server->oauth2_server_uri
 						  : psprintf("%s/v1/oauth/tokens", server->uri);
-	HttpRequest *request = rest_request_create(
+	HttpRequest *request = catalog_request(
 		catalog, url, psprintf("obtain an OAuth2 token for server \"%s\"", server->name));
 	double sent_at = http_clock();
 	const HttpReply *reply;
 	JsonNode *grant;
 	const char *token;
+	RestSession *session;
 
+	if (rest_trusts(server, url))
+		request->headers = list_concat(request->headers, server->rest_headers);
+	request->secrets = list_make1(pstrdup(catalog->mapping->client_secret));
 	http_set_post(request, HTTP_FORM_TYPE, token_form(catalog));
 	reply = http_wait(request);
 	grant = json_tree_try_parse(reply->body);
-	token = rest_property(grant, "access_token");
+	token = reply_text(grant, "access_token");
 	if (reply->status != HTTP_OK || token == NULL || token[0] == '\0')
 		token_refuse(request, reply);
 	(void) http_header("Authorization", token);
 
 	/* Another task may have fetched one meanwhile. */
-	(void) rest_token_discard(session);
+	rest_forget_token(catalog, NULL);
+	session = rest_session(catalog);
 	session->token_renew_at = token_renewal_time(grant, sent_at);
 	session->token = MemoryContextStrdup(session->context, token);
 	http_release(request);
 }
 
-/* A copy of the token to send now, or NULL if the mapping has no credentials. */
-const char *
-rest_token(const Catalog *catalog, RestSession *session)
+/* A copy of the token to send now, or NULL if the mapping has none. */
+static const char *
+token_get(const Catalog *catalog)
 {
+	const RestSession *session = rest_session(catalog);
+
 	if (catalog->mapping->client_secret == NULL)
 		return catalog->mapping->token;
-	if (http_clock() >= session->token_renew_at)
-		rest_token_discard(session);
-	if (session->token == NULL)
-		token_fetch(catalog, session);
-	return pstrdup(session->token);
+	if (session->token == NULL || http_clock() >= session->token_renew_at)
+		token_fetch(catalog);
+	return pstrdup(rest_session(catalog)->token);
 }
 
-/* Forgets the OAuth2 token.  False if there was none, so that no other can be had. */
-bool
-rest_token_discard(RestSession *session)
+void
+rest_forget_token(const Catalog *catalog, const char *token)
 {
-	if (session->token == NULL)
-		return false;
+	RestSession *session = rest_session(catalog);
+
+	if (session->token == NULL || (token != NULL && strcmp(token, session->token) != 0))
+		return;
 	pfree(session->token);
 	session->token = NULL;
+}
+
+const char *
+rest_login_kind(const Catalog *catalog)
+{
+	if (catalog->server->sigv4_service != NULL)
+		return psprintf("the AWS keys are accepted in %s", catalog->server->sigv4_region);
+	if (catalog->mapping->client_secret != NULL)
+		return "a new OAuth2 token is accepted";
+	return catalog->mapping->token != NULL ? "the token is accepted" : "no credentials were sent";
+}
+
+void
+rest_add_token(HttpRequest *request, const char *header, const char *token)
+{
+	request->secrets = lappend(request->secrets, pstrdup(token));
+	request->headers = lappend(request->headers, http_header(header, psprintf("Bearer %s", token)));
+}
+
+static void __attribute__((noreturn)) refuse_host(const HttpRequest *request)
+{
+	Url url = {.host = ""};
+	const char *host;
+
+	(void) url_parse(request->url, &url);
+	host = string_for_message(url.host);
+	ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("could not %s: the catalog names another host, \"%s\"", request->subject, host),
+			errdetail("Credentials go only to hosts that the server's options name, and never from "
+					  "https to http."),
+			errhint("If you trust it, add \"%s\" to the server's option \"trusted_hosts\".", host));
+}
+
+const char *
+rest_authorize(const Catalog *catalog, HttpRequest *request)
+{
+	const MappingOptions *mapping = catalog->mapping;
+	bool is_signed = catalog->server->sigv4_service != NULL;
+	const char *token;
+
+	if (!is_signed && mapping->token == NULL && mapping->client_secret == NULL)
+		return NULL;
+	if (!rest_trusts(catalog->server, request->url))
+		refuse_host(request);
+	if (mapping->client_secret != NULL)
+		request->secrets = lappend(request->secrets, pstrdup(mapping->client_secret));
+	token = token_get(catalog);
+
+	/* A signature takes the usual header; Iceberg's own clients move the token to this one. */
+	if (token != NULL)
+		rest_add_token(request, is_signed ? "Original-Authorization" : "Authorization", token);
+	if (is_signed)
+		catalog_request_sign(catalog, request);
+	return token;
+}
+
+bool
+rest_is_unauthorized(HttpRequest *request)
+{
+	int status = http_wait(request)->status;
+
+	if (status == HTTP_FORBIDDEN || status == HTTP_BAD_REQUEST)
+		return aws_error_is_about_keys(catalog_request_error(request));
+	return status == HTTP_UNAUTHORIZED || status == HTTP_AUTHENTICATION_TIMEOUT;
+}
+
+/* If no new token can be had for now, the refusal stands: it must not pass for an outage. */
+static void
+token_replace(const Catalog *catalog, HttpRequest *refused, const char *token)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	rest_forget_token(catalog, token);
+	PG_TRY();
+	{
+		(void) token_get(catalog);
+	}
+	PG_CATCH();
+	{
+		if (!catalog_error_is_outage(geterrcode()))
+			PG_RE_THROW();
+		MemoryContextSwitchTo(caller);
+		FlushErrorState();
+		http_refuse(refused, ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION,
+					"the token was refused, and the login service cannot be reached", NULL);
+	}
+	PG_END_TRY();
+}
+
+bool
+rest_reauthorize(const Catalog *catalog, HttpRequest *refused, const char *token)
+{
+	bool has_other_keys = catalog->server->sigv4_service != NULL &&
+						  aws_credentials_discard(catalog->server, catalog->mapping);
+
+	if (catalog->mapping->client_secret == NULL)
+		return has_other_keys;
+	token_replace(catalog, refused, token);
 	return true;
 }

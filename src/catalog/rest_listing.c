@@ -8,13 +8,13 @@
 #include "storage/url.h"
 
 static HttpRequest *
-page_request(const Catalog *catalog, const List *levels, bool of_namespaces, const char *token)
+namespace_request(const Catalog *catalog, const List *levels, const char *rest, const char *token)
 {
 	RestCall call = {.subject = catalog_listing_subject(catalog, levels),
 					 .max_body = MAX_LISTING_REPLY,
-					 .namespace_levels = of_namespaces ? NIL : levels,
-					 .rest = of_namespaces ? "" : "/tables",
-					 .parent_levels = of_namespaces ? levels : NIL};
+					 .namespace_levels = rest != NULL ? levels : NIL,
+					 .rest = rest != NULL ? rest : "",
+					 .parent_levels = rest != NULL ? NIL : levels};
 
 	if (token != NULL)
 		call.rest = psprintf("%s?pageToken=%s", call.rest, url_encode(token, ""));
@@ -23,61 +23,54 @@ page_request(const Catalog *catalog, const List *levels, bool of_namespaces, con
 
 /* Only the first page can say that there is no such namespace: later, it is a cut-off listing. */
 static JsonNode *
-page_parse(HttpRequest *request, const List *levels, const char *token)
+namespace_result(const Catalog *catalog, HttpRequest *request, const List *levels,
+				 const char *token)
 {
 	int status = http_wait(request)->status;
 
-	if (status == HTTP_NOT_FOUND && levels != NIL && token == NULL)
-		rest_refuse(request, ERRCODE_FDW_SCHEMA_NOT_FOUND, NAMESPACE_HINT);
-	if (status != HTTP_OK)
-		rest_refuse(request, 0, NULL);
-	return rest_parse_reply(request);
+	if (status == HTTP_OK)
+		return rest_parse_reply(request);
+	if (status != HTTP_NOT_FOUND || token != NULL)
+		rest_refuse(catalog, request, 0, NULL);
+	if (levels != NIL && rest_error_misses_namespace(catalog_request_error(request)))
+		rest_refuse(catalog, request, ERRCODE_FDW_SCHEMA_NOT_FOUND, NAMESPACE_HINT);
+	rest_refuse(catalog, request, 0, "Check the server's \"uri\", \"warehouse\" and \"prefix\".");
 }
 
 static CatalogPage
 tables_page(const Catalog *catalog, const List *levels, const char *token)
 {
-	JsonNode *reply = page_parse(page_request(catalog, levels, false, token), levels, token);
-	JsonNode *identifiers = json_node_get(reply, "identifiers");
-	CatalogPage page = {NIL, rest_property(reply, "next-page-token")};
+	HttpRequest *request = namespace_request(catalog, levels, "/tables", token);
 
-	for (int i = 0; i < json_node_length(identifiers, "identifiers"); i++)
-		page.entries =
-			lappend(page.entries,
-					catalog_entry_make(json_get_string(json_node_at(identifiers, i), "name"), NULL));
-	return page;
+	return rest_tables_parse(namespace_result(catalog, request, levels, token));
 }
 
-/* The level that follows the parent's; NULL if the namespace is not below it. */
-static const char *
-child_level(const JsonNode *levels, const List *parent)
+/* Where namespaces do not nest, all that is left to ask is whether the parent exists. */
+static CatalogPage
+no_children(const Catalog *catalog, const List *parent)
 {
-	ListCell *cell;
-
-	if (json_node_length(levels, "namespace") <= list_length(parent))
-		return NULL;
-	foreach (cell, parent)
-		if (strcmp(json_node_string(json_node_at(levels, foreach_current_index(cell)), "namespace"),
-				   lfirst(cell)) != 0)
-			return NULL;
-	return json_node_string(json_node_at(levels, list_length(parent)), "namespace");
+	(void) namespace_result(catalog, namespace_request(catalog, parent, "", NULL), parent, NULL);
+	return (CatalogPage){0};
 }
 
 static CatalogPage
 namespaces_page(const Catalog *catalog, const List *parent, const char *token)
 {
-	JsonNode *reply = page_parse(page_request(catalog, parent, true, token), parent, token);
-	JsonNode *namespaces = json_node_get(reply, "namespaces");
-	CatalogPage page = {NIL, rest_property(reply, "next-page-token")};
+	HttpRequest *request;
 
-	for (int i = 0; i < json_node_length(namespaces, "namespaces"); i++)
+	if (parent != NIL && rest_session(catalog)->has_one_level)
+		return no_children(catalog, parent);
+	request = namespace_request(catalog, parent, NULL, token);
+	if (list_length(parent) == 1 && token == NULL &&
+		http_wait(request)->status == HTTP_BAD_REQUEST &&
+		rest_error_denies_nesting(catalog_request_error(request)))
 	{
-		const char *name = child_level(json_node_at(namespaces, i), parent);
+		CatalogPage page = no_children(catalog, parent);
 
-		if (name != NULL)
-			page.entries = lappend(page.entries, catalog_entry_make(name, NULL));
+		rest_session(catalog)->has_one_level = true;
+		return page;
 	}
-	return page;
+	return rest_namespaces_parse(namespace_result(catalog, request, parent, token), parent);
 }
 
 List *

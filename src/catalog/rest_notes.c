@@ -28,46 +28,54 @@ typedef struct Renewal
 	Bytes notes;
 } Renewal;
 
-/* A member as text, if it is a string, a number or a boolean; else NULL. */
-const char *
-rest_property(const JsonNode *properties, const char *key)
+static bool
+is_of_use(const char *key)
 {
-	const JsonNode *value = json_node_get(properties, key);
-	JsonKind kind = json_node_kind(value);
+	return strncmp(key, "s3.", 3) == 0 || strcmp(key, "client.region") == 0 ||
+		   strncmp(key, "signer.", strlen("signer.")) == 0 || strcmp(key, "token") == 0;
+}
 
-	if (kind != JSON_KIND_STRING && kind != JSON_KIND_NUMBER && kind != JSON_KIND_BOOLEAN)
-		return NULL;
-	return bytes_to_string(json_node_scalar(value, key));
+/* Whether the server or the mapping settles what one of the catalog's defaults would. */
+static bool
+is_settled(const Catalog *catalog, const char *key)
+{
+	return (strcmp(key, "s3.endpoint") == 0 && catalog->server->s3_endpoint != NULL) ||
+		   (strcmp(key, "s3.access-key-id") == 0 && mapping_has_aws_keys(catalog->mapping));
+}
+
+/* Appends copies, since the configuration's do not last. */
+static List *
+properties_keep(List *kept, const List *properties, const Catalog *if_defaults)
+{
+	ListCell *cell;
+
+	foreach (cell, properties)
+	{
+		const StorageProperty *property = lfirst(cell);
+		StorageProperty *copy;
+
+		if (!is_of_use(property->key) ||
+			(if_defaults != NULL && is_settled(if_defaults, property->key)))
+			continue;
+		copy = palloc(sizeof(StorageProperty));
+		*copy = (StorageProperty){pstrdup(property->prefix), pstrdup(property->key),
+								  pstrdup(property->value)};
+		kept = lappend(kept, copy);
+	}
+	return kept;
 }
 
 static List *
-property_add(List *list, const char *prefix, const char *key, const char *value)
+properties_vended(const Catalog *catalog, const TableReply *reply)
 {
-	StorageProperty *property = palloc(sizeof(StorageProperty));
+	const RestConfig *config = rest_config(catalog);
+	List *kept;
 
-	*property = (StorageProperty){pstrdup(prefix), pstrdup(key), value};
-	return lappend(list, property);
-}
-
-/* Appends copies of those properties that storage/ has a use for. */
-List *
-rest_add_properties(List *list, const char *prefix, const JsonNode *properties)
-{
-	const char **keys;
-	int count = json_node_keys(properties, "config", &keys);
-
-	/* New keys do not inherit the session token of those that they replace. */
-	if (rest_property(properties, "s3.access-key-id") != NULL)
-		list = property_add(list, prefix, "s3.session-token", "");
-	for (int i = 0; i < count; i++)
-	{
-		const char *value = rest_property(properties, keys[i]);
-
-		if (value != NULL &&
-			(strncmp(keys[i], "s3.", 3) == 0 || strcmp(keys[i], "client.region") == 0))
-			list = property_add(list, prefix, keys[i], value);
-	}
-	return list;
+	if (catalog->server->access_delegation == DELEGATION_NONE)
+		return NIL;
+	kept = properties_keep(NIL, config->defaults, catalog);
+	kept = properties_keep(kept, config->overrides, NULL);
+	return properties_keep(kept, reply->properties, NULL);
 }
 
 /* When to renew keys that expire at that many milliseconds since 1970; 0 if there is no telling. */
@@ -87,8 +95,9 @@ renewal_time(const char *expires_at_ms, TimestampTz now)
 
 /* The notes on a reply that has just arrived. */
 RestNotes
-rest_notes_make(const char *etag, List *properties)
+rest_notes_make(const Catalog *catalog, const char *etag, const TableReply *reply)
 {
+	List *properties = properties_vended(catalog, reply);
 	RestNotes notes = {etag, GetCurrentTimestamp(), {properties, 0}};
 	ListCell *cell;
 

@@ -25,6 +25,9 @@ typedef enum OptionKind
 	OPTION_SECRET,
 	OPTION_URL,
 	OPTION_REGION,
+	OPTION_SERVICE,
+	OPTION_HOSTS,
+	OPTION_HEADERS,
 	OPTION_LOCAL_PATH,
 	OPTION_LOCATION,
 	OPTION_RELATIVE_LOCATION,
@@ -65,9 +68,15 @@ static const OptionSpec option_specs[] = {
 	{"catalog_name", SERVER(OPTION_NAME, catalog_name), true},
 	{"oauth2_server_uri", SERVER(OPTION_URL, oauth2_server_uri), true},
 	{"oauth2_scope", SERVER(OPTION_TEXT, oauth2_scope), true},
+	{"oauth2_audience", SERVER(OPTION_TEXT, oauth2_audience), true},
+	{"sigv4_service", SERVER(OPTION_SERVICE, sigv4_service), true},
+	{"sigv4_region", SERVER(OPTION_REGION, sigv4_region), true},
+	{"glue_catalog_id", SERVER(OPTION_TEXT, glue_catalog_id), true},
+	{"rest_headers", SERVER(OPTION_HEADERS, rest_headers), true},
+	{"trusted_hosts", SERVER(OPTION_HOSTS, trusted_hosts), true},
 	{"ca_file", SERVER(OPTION_LOCAL_PATH, ca_file), true},
 	{"http_proxy", SERVER(OPTION_URL, http_proxy), true},
-	{"access_delegation", SERVER(OPTION_DELEGATION, vended_credentials), true},
+	{"access_delegation", SERVER(OPTION_DELEGATION, access_delegation), true},
 	{"s3_endpoint", SERVER(OPTION_URL, s3_endpoint), true},
 	{"s3_region", SERVER(OPTION_REGION, s3_region), true},
 	{"s3_path_style", SERVER(OPTION_BOOLEAN, s3_path_style), true},
@@ -113,7 +122,6 @@ static const OptionSpec option_specs[] = {
 	{"metadata_column", COLUMN(OPTION_METADATA_COLUMN, metadata_column)},
 
 	/* Reserved names, which are refused wherever they stand. */
-	{"sigv4_service"},
 	{"azure_endpoint"},
 	{"gcs_endpoint"},
 	{"updatable"},
@@ -124,11 +132,16 @@ static const OptionSpec option_specs[] = {
 };
 
 const char *const catalog_kind_names[] = {"rest", "filesystem", "glue", "hive", "jdbc", NULL};
-static const char *const delegations[] = {"vended-credentials", "none", NULL};
-static const char *const unsupported_delegations[] = {"remote-signing", NULL};
+static const char *const delegations[] = {"vended-credentials", "remote-signing", "none", NULL};
 static const char *const name_cases[] = {"lower", "preserve", NULL};
 static const char *const metadata_columns[] = {
 	"file", "pos", "partition", "snapshot_id", "row_id", "last_updated_sequence_number", NULL};
+
+const char *
+access_delegation_name(AccessDelegation delegation)
+{
+	return delegations[delegation];
+}
 
 static const char *
 object_name(Oid object)
@@ -248,6 +261,8 @@ option_string(DefElem *option, OptionKind kind)
 			return option_url(option);
 		case OPTION_REGION:
 			return option_region(option);
+		case OPTION_SERVICE:
+			return option_service(option);
 		case OPTION_LOCAL_PATH:
 			return option_path(option, false, false);
 		case OPTION_LOCATION:
@@ -283,13 +298,19 @@ option_store(DefElem *option, OptionKind kind, void *member)
 			*(List **) member = namespace_parse(string_to_utf8(option_name(option)));
 			break;
 		case OPTION_CATALOG:
-			*(CatalogKind *) member = option_choice(option, catalog_kind_names, NULL);
+			*(CatalogKind *) member = option_choice(option, catalog_kind_names);
 			break;
 		case OPTION_DELEGATION:
-			*(bool *) member = option_choice(option, delegations, unsupported_delegations) == 0;
+			*(AccessDelegation *) member = option_choice(option, delegations);
+			break;
+		case OPTION_HOSTS:
+			*(List **) member = option_hosts(option);
+			break;
+		case OPTION_HEADERS:
+			*(List **) member = option_headers(option);
 			break;
 		case OPTION_NAME_CASE:
-			*(bool *) member = option_choice(option, name_cases, NULL) == 1;
+			*(bool *) member = option_choice(option, name_cases) == 1;
 			break;
 		case OPTION_VIEW:
 			*(MetadataView *) member = option_view(option);
@@ -299,7 +320,7 @@ option_store(DefElem *option, OptionKind kind, void *member)
 			break;
 		case OPTION_METADATA_COLUMN:
 			*(MetadataColumn *) member =
-				METADATA_COLUMN_FILE + option_choice(option, metadata_columns, NULL);
+				METADATA_COLUMN_FILE + option_choice(option, metadata_columns);
 			break;
 		default:
 			*(const char **) member = option_string(option, kind);

@@ -20,6 +20,7 @@ extern const char *const catalog_kind_names[];
 
 /* Values of each kind.  An error quotes the value, unless it could hold a secret. */
 extern void option_refuse(DefElem *option, const char *hint) __attribute__((noreturn));
+extern void option_refuse_unseen(DefElem *option, const char *hint) __attribute__((noreturn));
 extern char *option_text(DefElem *option);
 extern const char *option_name(DefElem *option);
 extern const char *option_secret(DefElem *option);
@@ -27,14 +28,19 @@ extern const char *option_url(DefElem *option);
 extern List *option_thrift_addresses(DefElem *option);
 extern const char *option_region(DefElem *option);
 extern const char *option_path(DefElem *option, bool may_be_remote, bool may_be_relative);
+extern const char *option_service(DefElem *option);
+extern List *option_hosts(DefElem *option);
+extern List *option_headers(DefElem *option);
 extern bool option_boolean(DefElem *option);
 extern int64 option_duration(DefElem *option);
 extern int64 option_integer(DefElem *option, int64 least, int64 most);
 extern int64 option_timestamp(DefElem *option);
 
-/* The index of the value in `choices`.  Both arrays end with NULL; `unsupported` may be NULL. */
-extern int option_choice(DefElem *option, const char *const *choices,
-						 const char *const *unsupported);
+/* The index of the value in `choices`, which ends with NULL. */
+extern int option_choice(DefElem *option, const char *const *choices);
+
+/* For a catalog whose calls are signed: fills in the regions, and Glue's service and endpoint. */
+extern void server_complete_aws(ServerOptions *server);
 
 /* A copy without the white space around it. */
 extern char *string_trim(const char *text);

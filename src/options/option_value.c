@@ -38,7 +38,7 @@ option_refuse(DefElem *option, const char *hint)
 }
 
 /* Refuses a value without showing it. */
-static void
+void
 option_refuse_unseen(DefElem *option, const char *hint)
 {
 	ereport(ERROR, errcode(ERRCODE_FDW_INVALID_ATTRIBUTE_VALUE),
@@ -288,7 +288,7 @@ keyword_matches(const char *given, const char *keyword)
 }
 
 int
-option_choice(DefElem *option, const char *const *choices, const char *const *unsupported)
+option_choice(DefElem *option, const char *const *choices)
 {
 	const char *text = option_text(option);
 	const char *valid = NULL;
@@ -298,10 +298,5 @@ option_choice(DefElem *option, const char *const *choices, const char *const *un
 			return i;
 	for (int i = 0; choices[i] != NULL; i++)
 		valid = valid == NULL ? choices[i] : psprintf("%s, %s", valid, choices[i]);
-	for (int i = 0; unsupported != NULL && unsupported[i] != NULL; i++)
-		if (keyword_matches(text, unsupported[i]))
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("%s \"%s\" is not supported", option->defname, unsupported[i]),
-					errhint("Valid values are: %s.", valid));
 	option_refuse(option, psprintf("Valid values are: %s.", valid));
 }

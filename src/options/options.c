@@ -64,6 +64,12 @@ server_check_kind(const List *options, CatalogKind kind)
 		{"prefix", 1 << CATALOG_REST},
 		{"oauth2_server_uri", 1 << CATALOG_REST},
 		{"oauth2_scope", 1 << CATALOG_REST},
+		{"oauth2_audience", 1 << CATALOG_REST},
+		{"rest_headers", 1 << CATALOG_REST},
+		{"trusted_hosts", 1 << CATALOG_REST},
+		{"sigv4_service", 1 << CATALOG_REST},
+		{"sigv4_region", 1 << CATALOG_REST | 1 << CATALOG_GLUE},
+		{"glue_catalog_id", 1 << CATALOG_GLUE},
 		{"catalog_schema", 1 << CATALOG_JDBC},
 		{"catalog_name", 1 << CATALOG_JDBC},
 	};
@@ -107,7 +113,6 @@ server_options_parse(const List *options)
 
 	*server = (ServerOptions){.catalog = CATALOG_REST,
 							  .catalog_schema = "iceberg_catalog",
-							  .vended_credentials = true,
 							  .metadata_views = DEFAULT_METADATA_VIEWS,
 							  .metadata_cache_ttl = -1,
 							  .freshness = NO_FRESHNESS_OPTIONS,
@@ -116,6 +121,9 @@ server_options_parse(const List *options)
 	server->has_s3_path_style = option_find(options, "s3_path_style") != NULL;
 	server_check_kind(options, server->catalog);
 	server_parse_places(options, server);
+	if (server->catalog == CATALOG_REST)
+		option_requires(options, "sigv4_region", "sigv4_service");
+	server_complete_aws(server);
 	return server;
 }
 
@@ -291,6 +299,12 @@ mapping_options_get(Oid server, Oid user)
 	options = mapping_options_parse(found->options);
 	options->oid = found->umid;
 	return options;
+}
+
+bool
+mapping_has_aws_keys(const MappingOptions *mapping)
+{
+	return mapping->aws_access_key_id != NULL;
 }
 
 TableOptions *

@@ -23,6 +23,13 @@ typedef enum CatalogKind
 	CATALOG_KIND_COUNT
 } CatalogKind;
 
+typedef enum AccessDelegation
+{
+	DELEGATION_VENDED_CREDENTIALS,
+	DELEGATION_REMOTE_SIGNING,
+	DELEGATION_NONE
+} AccessDelegation;
+
 typedef enum MetadataView
 {
 	VIEW_NONE = -1,
@@ -82,9 +89,15 @@ typedef struct ServerOptions
 	const char *catalog_name;
 	const char *oauth2_server_uri;
 	const char *oauth2_scope;
+	const char *oauth2_audience;
+	const char *sigv4_service; /* these two are set if calls to the catalog are signed */
+	const char *sigv4_region;
+	const char *glue_catalog_id;
+	List *rest_headers;	 /* lines */
+	List *trusted_hosts; /* of char * */
 	const char *ca_file;
 	const char *http_proxy;
-	bool vended_credentials;
+	AccessDelegation access_delegation;
 	const char *s3_endpoint;
 	const char *s3_region;
 	bool has_s3_path_style;
@@ -152,6 +165,9 @@ extern ServerOptions *server_options_get(Oid server);
 /* The user's mapping, else PUBLIC's, else an empty one. */
 extern MappingOptions *mapping_options_get(Oid server, Oid user);
 
+/* Whether it gives AWS keys, or a way to find some. */
+extern bool mapping_has_aws_keys(const MappingOptions *mapping);
+
 extern TableOptions *table_options_get(Oid relation);
 extern ColumnOptions *column_options_get(Oid relation, int attribute_number);
 
@@ -162,6 +178,9 @@ extern FreshnessOptions freshness_options_of(const ServerOptions *server,
 /* Whether it is one of our servers, or a foreign table on one. */
 extern bool server_is_iceberg(Oid server);
 extern bool relation_is_iceberg(Oid relation);
+
+/* As in the option, and in the REST protocol. */
+extern const char *access_delegation_name(AccessDelegation delegation);
 
 /* "snapshots", and the inverse, which gives VIEW_NONE for an unknown name. */
 extern const char *metadata_view_name(MetadataView view);
