@@ -1,0 +1,10 @@
+-- Looking at a server's catalog without importing it.
+
+CREATE FUNCTION iceberg_tables(server name, namespace text DEFAULT NULL)
+    RETURNS TABLE (namespace text, table_name text)
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE;
+
+CREATE FUNCTION iceberg_check_server(server name)
+    RETURNS TABLE (step text, status text, duration interval, detail text, hint text)
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE;
+
