@@ -44,6 +44,14 @@ def pytest_addoption(parser):
     parser.addoption("--keep", action="store_true", help="keep the tables and the servers' logs")
 
 
+def pytest_terminal_summary(terminalreporter):
+    """Shows what other test programs, such as pg_regress, reported."""
+    for passed in terminalreporter.getreports("passed"):
+        if report := dict(passed.user_properties).get("report"):
+            terminalreporter.section(passed.head_line)
+            terminalreporter.write(report)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
     """A crash fails the test that caused it, and a failed test shows the server's log."""

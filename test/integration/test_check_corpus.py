@@ -9,7 +9,7 @@ from support import SHARED
 
 
 @pytest.mark.timeout(900)
-def test_check_corpus(corpus, db, capsys):
+def test_check_corpus(corpus, db, record_property):
     done = subprocess.run(
         [sys.executable, SHARED / "tools/check-corpus", "--corpus", corpus / "iceberg"],
         env=db.postgres.client_env(db.name),
@@ -17,6 +17,5 @@ def test_check_corpus(corpus, db, capsys):
         stderr=subprocess.STDOUT,
         text=True,
     )
-    with capsys.disabled():
-        print(f"\n{done.stdout}")
-    assert done.returncode == 0, "check-corpus failed: its report is above"
+    record_property("report", done.stdout)
+    assert done.returncode == 0, done.stdout

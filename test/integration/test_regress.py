@@ -5,7 +5,7 @@ import subprocess
 from support import CHECKOUT
 
 
-def test_pg_regress(postgres, capsys):
+def test_pg_regress(postgres, record_property):
     assert list(CHECKOUT.glob("expected/*.out")), "pg_regress has no tests to run"
     done = subprocess.run(
         ["make", "--silent", "--no-print-directory", "installcheck"],
@@ -15,7 +15,6 @@ def test_pg_regress(postgres, capsys):
         stderr=subprocess.STDOUT,
         text=True,
     )
-    with capsys.disabled():
-        print(f"\n{done.stdout}")
+    record_property("report", done.stdout)
     differences = CHECKOUT / "regression.diffs"
     assert done.returncode == 0, differences.read_text() if differences.exists() else done.stdout

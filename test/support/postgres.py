@@ -11,8 +11,7 @@ from typing import ClassVar, Self
 
 import psycopg
 
-from support import CHECKOUT
-from support.process import Daemon, run, unprivileged, wait_until
+from support.process import Daemon, make, run, unprivileged, wait_until
 
 PG_CONFIG = os.environ.get("PG_CONFIG", "pg_config")
 SUPERUSER = "postgres"
@@ -46,7 +45,7 @@ def install_privately(root: Path) -> Path:
     The server finds its libraries and extensions relative to its own file. So a copy of that one
     file, among links to the rest of the real installation, sees our build.
     """
-    run(["make", "-s", "-C", CHECKOUT, "install", f"DESTDIR={root}", f"PG_CONFIG={PG_CONFIG}"])
+    make("install", f"DESTDIR={root}", f"PG_CONFIG={PG_CONFIG}")
     server = root / pg_path("bindir").relative_to("/") / "postgres"
     server.parent.mkdir(parents=True, exist_ok=True)
     program = (pg_path("bindir") / "postgres").read_bytes()

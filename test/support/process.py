@@ -1,6 +1,7 @@
 """Child servers that never outlive us, and the folders and ports that they need."""
 
 import ctypes
+import fcntl
 import os
 import pwd
 import signal
@@ -11,6 +12,8 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+from support import CHECKOUT
 
 PR_SET_PDEATHSIG = 1
 _libc = ctypes.CDLL(None)
@@ -58,6 +61,13 @@ def run(command: Sequence[str | Path], **arguments: Any) -> str:
         words = " ".join(map(str, command))
         raise RuntimeError(f"{words} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
     return str(done.stdout)
+
+
+def make(*arguments: str | Path) -> None:
+    """One make at a time, since the processes of a test run share their object files."""
+    with (CHECKOUT / "Makefile").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        run(["make", "--silent", *arguments], cwd=CHECKOUT)
 
 
 class Daemon:

@@ -10,17 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from support import CHECKOUT
+from support.process import make
 
 TIMEOUT_SECONDS = 300
 
 
 @functools.cache
 def build_tool(name: str, sanitize: bool) -> Path:
-    command = ["make", "-s", "-C", str(CHECKOUT / "test/unit"), name]
-    if sanitize:
-        command.append("SANITIZE=1")
-    built = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert built.returncode == 0, built.stdout + built.stderr
+    make("-C", "test/unit", name, *(["SANITIZE=1"] if sanitize else []))
     return CHECKOUT / "build" / ("unit-sanitized" if sanitize else "unit") / name
 
 
