@@ -1,15 +1,17 @@
 EXTENSION = iceberg_fdw
-EXTVERSION = 0.1.0
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
 
 MODULE_big = iceberg_fdw
 SOURCES = $(sort $(shell find src -name '*.c'))
 OBJS = $(SOURCES:.c=.o)
 DATA_built = sql/$(EXTENSION)--$(EXTVERSION).sql
+DATA = $(wildcard sql/upgrade/*.sql)
 
 REGRESS = $(sort $(basename $(notdir $(wildcard expected/*.out))))
 
 # Only the entry points are exported, so that no name of ours meets one of the server's.
-PG_CPPFLAGS = -Isrc '-DPGDLLEXPORT=__attribute__((visibility("default")))'
+PG_CPPFLAGS = -Isrc '-DPGDLLEXPORT=__attribute__((visibility("default")))' \
+	'-DICEBERG_FDW_VERSION="$(EXTVERSION)"'
 PG_CFLAGS = -fvisibility=hidden -ftree-vectorize -Wextra -Wno-unused-parameter -Wno-sign-compare \
 	-Wno-missing-field-initializers -MMD -MP $(if $(WERROR),-Werror)
 
@@ -28,6 +30,13 @@ PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
 -include $(PGXS)
 -include $(OBJS:.o=.d)
 
+# A PostgreSQL that was built elsewhere, as conda's is, may name a compiler that is not here.
+ifeq ($(shell command -v $(firstword $(CC))),)
+override CC = gcc
+endif
+
+src/functions/version.o: $(EXTENSION).control
+
 $(DATA_built): $(sort $(wildcard sql/install/*.sql))
 	cat $^ >$@
 
@@ -44,9 +53,28 @@ demo:
 demo-psql:
 	@scripts/run python scripts/demo.py --psql
 
-test:
-	@scripts/packages install build python server pooler java
-	scripts/run pytest $(ARGS)
+# Each file of tests stays in one process, which shares its servers and tables.
+SIDE_BY_SIDE = --numprocesses=logical --maxprocesses=4 --dist=loadfile
+
+test-packages:
+	@scripts/packages install build python server pooler java deb
+
+test: test-packages
+	scripts/run pytest $(SIDE_BY_SIDE) $(ARGS)
+
+test-versions: test-packages
+	scripts/run python scripts/versions.py --versions $(VERSIONS) -- $(SIDE_BY_SIDE) \
+		$(or $(ARGS),test/integration)
+
+deb:
+	@scripts/packages install build deb
+	@$(MAKE) --no-print-directory all
+	scripts/deb $(EXTVERSION) build
+
+# Of the last commit.
+dist:
+	@mkdir -p build
+	git archive --prefix=$(EXTENSION)-$(EXTVERSION)/ --output=build/$(EXTENSION)-$(EXTVERSION).zip HEAD
 
 bench:
 	@scripts/packages install build python server java
@@ -67,4 +95,4 @@ format:
 print-cppflags:
 	@printf '%s\n' $(CPPFLAGS)
 
-.PHONY: check-packages demo demo-psql test bench fuzz lint format print-cppflags
+.PHONY: check-packages demo demo-psql test-packages test test-versions deb dist bench fuzz lint format print-cppflags

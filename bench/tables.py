@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,10 +20,7 @@ NAMESPACE = "bench"
 
 def cached_data(name: str, key: str, write: Callable[[Path], None]) -> Path:
     """A folder of generated data that outlives the run, and that every engine can read."""
-    DATA.mkdir(exist_ok=True)
-    if DATA.lstat().st_uid != os.getuid():
-        sys.exit(f"{DATA} belongs to another user")
-    return toolbox.cached(name, key, write, DATA)
+    return toolbox.cached(name, key, write, toolbox.claim(DATA))
 
 
 def address(path: Path, is_remote: bool) -> str:

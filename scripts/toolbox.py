@@ -17,6 +17,15 @@ from pathlib import Path
 
 PINS = Path(__file__).resolve().parent / "pins"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "iceberg_fdw"
+PUBLIC_CACHE = Path(f"/var/tmp/iceberg_fdw-tools-{os.getuid()}")
+
+
+def claim(folder: Path) -> Path:
+    """Makes a folder in a place where anyone could have been first."""
+    folder.mkdir(exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():
+        sys.exit(f"{folder} belongs to another user")
+    return folder
 
 
 def cached(name: str, key: str, build: Callable[[Path], None], root: Path = CACHE) -> Path:
@@ -57,8 +66,11 @@ def venv(name: str) -> Path:
     return cached(f"python-{name}", repr((sys.base_prefix, sys.version_info[:2], pins)), build)
 
 
-def conda(name: str) -> Path:
-    """A prefix with the conda-forge packages of pins/<name>.conda. Needs the test environment."""
+def conda(name: str, is_public: bool = False) -> Path:
+    """A prefix with the conda-forge packages of pins/<name>.conda. Needs the test environment.
+
+    A public one can be run by the unprivileged user that stands in for root.
+    """
     pins = read_pins(f"{name}.conda")
 
     async def install(folder: Path) -> None:
@@ -68,7 +80,8 @@ def conda(name: str) -> Path:
         records = await rattler.solve(["conda-forge"], pins, virtual_packages=machine)
         await rattler.install(records, folder, cache_dir=CACHE / "conda", show_progress=False)
 
-    return cached(name, repr(pins), lambda folder: asyncio.run(install(folder)))
+    root = claim(PUBLIC_CACHE) if is_public and os.geteuid() == 0 else CACHE
+    return cached(name, repr(pins), lambda folder: asyncio.run(install(folder)), root)
 
 
 def jars(name: str) -> Path:

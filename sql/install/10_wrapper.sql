@@ -9,3 +9,11 @@ CREATE FUNCTION iceberg_fdw_validator(text[], oid) RETURNS void
 CREATE FOREIGN DATA WRAPPER iceberg_fdw
     HANDLER iceberg_fdw_handler VALIDATOR iceberg_fdw_validator;
 
+CREATE FUNCTION iceberg_fdw_version() RETURNS text
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL SAFE;
+
+COMMENT ON FUNCTION iceberg_fdw_handler IS 'the callbacks of the iceberg_fdw wrapper';
+COMMENT ON FUNCTION iceberg_fdw_validator IS 'checks the options of the iceberg_fdw wrapper';
+COMMENT ON FOREIGN DATA WRAPPER iceberg_fdw IS 'Apache Iceberg tables';
+COMMENT ON FUNCTION iceberg_fdw_version IS 'version of the loaded iceberg_fdw library';
+
