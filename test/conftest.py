@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support import SHARED
+from support import CHECKOUT, SHARED
 from support.backends import BACKENDS, Backend
 from support.database import Database
 from support.hive import HiveWarehouse, Metastore
@@ -17,7 +17,7 @@ from support.jdbc import JdbcWarehouse
 from support.lake import Lake, RestServer, S3Warehouse
 from support.minio import Minio
 from support.postgres import Postgres
-from support.process import make_scratch
+from support.process import make_scratch, run
 from support.tls import Authority
 from support.warehouse import LocalWarehouse
 
@@ -130,6 +130,15 @@ def make_postgres(make_folder):
             return stack.enter_context(server)
 
         yield make
+
+
+@pytest.fixture(scope="session")
+def resolver_env(scratch):
+    """For make_postgres: slow.test never resolves, and other names under .test are loopback."""
+    resolver = scratch / "resolver.so"
+    source = CHECKOUT / "test/support/c/resolver.c"
+    run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", resolver, source, "-ldl"])
+    return {"LD_PRELOAD": str(resolver), "no_proxy": "*"}
 
 
 @pytest.fixture

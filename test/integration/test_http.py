@@ -11,11 +11,10 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from support import CHECKOUT
 from support.catalog_proxy import CONFIG_REQUEST, LOAD_TABLE, TOKEN_REQUEST, error_response
 from support.database import Session
 from support.minio import DOMAIN
-from support.process import run, wait_until
+from support.process import wait_until
 from support.proxy import Proxy, Response
 
 IDS = "SELECT id FROM sales.orders ORDER BY id"
@@ -142,12 +141,9 @@ def test_the_postmasters_death_ends_a_wait(make_postgres, lake):
             gate.release()
 
 
-def test_host_names(make_postgres, make_db, s3_warehouse, tmp_path):
+def test_host_names(make_postgres, make_db, s3_warehouse, resolver_env):
     """A bucket in the host name, and a name server that never answers."""
-    resolver = tmp_path / "resolver.so"
-    source = CHECKOUT / "test/support/c/resolver.c"
-    run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", resolver, source, "-ldl"])
-    db = make_db(postgres=make_postgres(env={"LD_PRELOAD": str(resolver), "no_proxy": "*"}))
+    db = make_db(postgres=make_postgres(env=resolver_env))
     s3_warehouse.create_table("sales.orders", {"id": [1]})
     host = f"{DOMAIN}:{s3_warehouse.s3.port}"
     declare(db, s3_warehouse, s3_endpoint=f"http://{host}", s3_path_style="false")
