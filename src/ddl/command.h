@@ -25,6 +25,9 @@ extern void column_option_set(Oid relid, int attnum, const char *name, const cha
 /* The value of an option in a list of DefElems, or NULL. */
 extern const char *option_list_value(const List *options, const char *name);
 
+/* InvalidOid if the relation has been dropped. */
+extern Oid relation_owner(Oid relid);
+
 /* Raises the usual error unless the current user has the privileges of the relation's owner. */
 extern void relation_require_owner(Oid relid);
 extern bool relation_is_own(Oid relid);

@@ -33,19 +33,6 @@ view_name(const char *table_name, MetadataView view)
 	return local_name_fit(table_name, psprintf("$%s", metadata_view_name(view)));
 }
 
-static Oid
-relation_owner(Oid relid)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	Oid owner;
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for relation %u", relid);
-	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
-	ReleaseSysCache(tuple);
-	return owner;
-}
-
 /* The table that a view's option names; InvalidOid if there is none, or `relid` is no view. */
 static Oid
 view_named_table(Oid relid)

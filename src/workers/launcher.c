@@ -259,6 +259,10 @@ worker_begin(Datum argument)
 	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(argument), InvalidOid, 0);
 	for (size_t i = 0; i < lengthof(settings); i++)
 		SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
+
+	/* A fiber's stack cannot grow with a reload. */
+	SetConfigOption("max_stack_depth", pstrdup(GetConfigOption("max_stack_depth", false, false)),
+					PGC_SUSET, PGC_S_OVERRIDE);
 }
 
 /*

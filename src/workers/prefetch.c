@@ -229,10 +229,6 @@ settings_fix(void)
 	SetConfigOption("iceberg_fdw.metadata_cache_enabled", "on", PGC_SUSET, PGC_S_OVERRIDE);
 	SetConfigOption("iceberg_fdw.snapshot", "", PGC_SUSET, PGC_S_OVERRIDE);
 	SetConfigOption("iceberg_fdw.as_of", "", PGC_SUSET, PGC_S_OVERRIDE);
-
-	/* A fiber's stack cannot grow with a reload. */
-	SetConfigOption("max_stack_depth", pstrdup(GetConfigOption("max_stack_depth", false, false)),
-					PGC_SUSET, PGC_S_OVERRIDE);
 }
 
 void

@@ -25,6 +25,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "ddl/command.h"
 #include "options/foreign_tables.h"
 #include "options/settings.h"
 #include "resolve/table_key.h"
@@ -215,20 +216,6 @@ targets_note_reads(void)
 		if (target != NULL)
 			target->last_read = Max(target->last_read, read.at);
 	}
-}
-
-static Oid
-relation_owner(Oid relid)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	Oid owner = InvalidOid;
-
-	if (HeapTupleIsValid(tuple))
-	{
-		owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
-		ReleaseSysCache(tuple);
-	}
-	return owner;
 }
 
 /* The roles that have a mapping.  The owner stands for PUBLIC, and for all if there is none. */
