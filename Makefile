@@ -30,9 +30,11 @@ PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
 -include $(PGXS)
 -include $(OBJS:.o=.d)
 
-# A PostgreSQL that was built elsewhere, as conda's is, may name a compiler that is not here.
+# A PostgreSQL that was built elsewhere, as conda's is, may name a compiler that is not here,
+# with a warning that only newer ones know.
 ifeq ($(shell command -v $(firstword $(CC))),)
 override CC = gcc
+override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 endif
 
 src/functions/version.o: $(EXTENSION).control
