@@ -22,10 +22,13 @@ CREATE FUNCTION iceberg_table_freshness(
     OUT last_error text
 ) RETURNS SETOF record
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT VOLATILE PARALLEL RESTRICTED COST 100 ROWS 1;
+COMMENT ON FUNCTION iceberg_table_freshness IS 'internal: rows behind iceberg_freshness';
 
 -- STABLE, so that a query that does not ask for the view's column does not compute it.
 CREATE FUNCTION iceberg_schema_drift(relid oid) RETURNS text
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT STABLE PARALLEL RESTRICTED COST 100;
+COMMENT ON FUNCTION iceberg_schema_drift
+    IS 'internal: how the columns of a foreign table differ from the cached Iceberg schema';
 
 CREATE VIEW iceberg_freshness AS
 SELECT c.oid::regclass AS rel, n.nspname::text AS schema_name, c.relname::text AS table_name,
@@ -34,6 +37,7 @@ FROM pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace
 CROSS JOIN LATERAL iceberg_table_freshness(c.oid) f
 WHERE c.relkind = 'f';
+COMMENT ON VIEW iceberg_freshness IS 'what is served of each Iceberg table, and how old it is';
 
 CREATE FUNCTION iceberg_health(
     rel regclass,
@@ -44,6 +48,8 @@ CREATE FUNCTION iceberg_health(
     OUT advice text
 ) RETURNS SETOF record
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT VOLATILE PARALLEL RESTRICTED ROWS 4;
+COMMENT ON FUNCTION iceberg_health
+    IS 'checks an Iceberg table for small files and piled-up metadata';
 
 -- What the log writer stores. The columns are in the order of the fields of a queued record.
 -- relid and role_id hold only while origin is what iceberg_log_origin() gives for the table;
@@ -72,6 +78,7 @@ CREATE TABLE iceberg_stored_refreshes (
     error text,
     PRIMARY KEY (event_id, run)
 );
+COMMENT ON TABLE iceberg_stored_refreshes IS 'internal: stored part of iceberg_refresh_log';
 CREATE INDEX ON iceberg_stored_refreshes (expires_at);
 CREATE INDEX ON iceberg_stored_refreshes (logged_at);
 
@@ -102,6 +109,7 @@ CREATE TABLE iceberg_stored_scans (
     rows bigint,
     PRIMARY KEY (event_id, run)
 );
+COMMENT ON TABLE iceberg_stored_scans IS 'internal: stored part of iceberg_scan_log';
 CREATE INDEX ON iceberg_stored_scans (expires_at);
 CREATE INDEX ON iceberg_stored_scans (statement_start);
 
@@ -110,17 +118,24 @@ SELECT pg_extension_config_dump('iceberg_stored_scans', '');
 
 CREATE FUNCTION iceberg_log_origin(stored_table regclass) RETURNS bigint
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION iceberg_log_origin
+    IS 'internal: tells the log rows of this server from restored ones';
 
 -- These three give only what the caller may see.
 CREATE FUNCTION iceberg_queued_refreshes(only_unstored boolean)
     RETURNS SETOF iceberg_stored_refreshes
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT VOLATILE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION iceberg_queued_refreshes
+    IS 'internal: part of iceberg_refresh_log that is in shared memory';
 
 CREATE FUNCTION iceberg_queued_scans(only_unstored boolean) RETURNS SETOF iceberg_stored_scans
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT VOLATILE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION iceberg_queued_scans
+    IS 'internal: part of iceberg_scan_log that is in shared memory';
 
 CREATE FUNCTION iceberg_last_scans() RETURNS SETOF iceberg_stored_scans
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL RESTRICTED ROWS 10;
+COMMENT ON FUNCTION iceberg_last_scans IS 'latest Iceberg scans of this session';
 
 -- An event stays queued after it is stored, so under any snapshot it is in exactly one branch.
 -- Literals are cast, so that no function that was in the schema before can be a better match.
@@ -149,6 +164,7 @@ WHERE (expires_at IS NULL OR expires_at > statement_timestamp())
   AND ((SELECT pg_has_role('pg_monitor'::name, 'USAGE'::text))
        OR has_table_privilege(rel, 'SELECT'::text)
        OR (relid IS NULL AND pg_has_role(role, 'USAGE'::text)));
+COMMENT ON VIEW iceberg_refresh_log IS 'refreshes, flushes and changes of snapshot';
 
 CREATE VIEW iceberg_scan_log WITH (security_barrier) AS
 SELECT event_id, statement_start, logged_at, rel::regclass, schema_name, table_name, metadata_view,
@@ -173,18 +189,22 @@ FROM (
 WHERE (expires_at IS NULL OR expires_at > statement_timestamp())
   AND ((SELECT pg_has_role('pg_monitor'::name, 'USAGE'::text))
        OR (pg_has_role(role, 'USAGE'::text) AND has_table_privilege(rel, 'SELECT'::text)));
+COMMENT ON VIEW iceberg_scan_log IS 'which snapshot each Iceberg scan read, and how fresh it was';
 
 CREATE VIEW iceberg_last_scans AS
 SELECT event_id, statement_start, logged_at, relid::regclass AS rel, schema_name, table_name,
        metadata_view, role_name, application_name, pid, query_id, snapshot_id, chosen_by,
        metadata_location, pointer_age, pointer_source, ttl, files, bytes, rows
 FROM iceberg_last_scans();
+COMMENT ON VIEW iceberg_last_scans IS 'latest Iceberg scans of this session';
 
 CREATE FUNCTION iceberg_log_stats(OUT queue text, OUT unstored bigint, OUT lost bigint)
     RETURNS SETOF record
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL RESTRICTED ROWS 3;
+COMMENT ON FUNCTION iceberg_log_stats IS 'log events that are not stored yet, or were lost';
 
 CREATE VIEW iceberg_log_stats AS SELECT * FROM iceberg_log_stats();
+COMMENT ON VIEW iceberg_log_stats IS 'log events that are not stored yet, or were lost';
 
 GRANT SELECT ON iceberg_freshness, iceberg_refresh_log, iceberg_scan_log, iceberg_last_scans,
     iceberg_log_stats TO PUBLIC;
