@@ -68,6 +68,10 @@ test-versions: test-packages
 	scripts/run python scripts/versions.py --versions $(VERSIONS) -- $(SIDE_BY_SIDE) \
 		$(or $(ARGS),test/integration)
 
+test-install: test-packages
+	@scripts/packages install bootstrap
+	scripts/run pytest test/install $(ARGS)
+
 deb:
 	@scripts/packages install build deb
 	@$(MAKE) --no-print-directory all
@@ -97,4 +101,4 @@ format:
 print-cppflags:
 	@printf '%s\n' $(CPPFLAGS)
 
-.PHONY: check-packages demo demo-psql test-packages test test-versions deb dist bench fuzz lint format print-cppflags
+.PHONY: check-packages demo demo-psql test-packages test test-versions test-install deb dist bench fuzz lint format print-cppflags
