@@ -26,6 +26,10 @@
 #define EXCEPTION_TYPE 2
 #define TYPE_UNKNOWN_METHOD 1
 
+/* Thrift's SASL transport: status START, a length, and a mechanism that no server has. */
+#define SASL_START "\x01\0\0\0\x04" "NONE"
+#define SASL_QUESTION_MS 3000
+
 /* The first byte with which other transports turn a plain call down. */
 #define SASL_BAD 3
 #define SASL_ERROR 4
@@ -121,10 +125,16 @@ call_take_reply(HiveCall *call, const WireMessage *reply)
 	return call_end(call, HIVE_ANSWERED, NULL);
 }
 
+static bool
+is_sasl_refusal(const StringInfoData *received)
+{
+	return received->data[0] == SASL_BAD || received->data[0] == SASL_ERROR;
+}
+
 static HiveOutcome
 call_take_garbage(HiveCall *call, const StringInfoData *received)
 {
-	if (received->data[0] == SASL_BAD || received->data[0] == SASL_ERROR)
+	if (is_sasl_refusal(received))
 		return call_end(call, HIVE_WANTS_SASL, NULL);
 	if (received->data[0] == TLS_ALERT)
 		return call_end(call, HIVE_GARBLED, "it demands TLS, which is not supported");
@@ -147,6 +157,8 @@ exchange_receive(Exchange *exchange)
 	{
 		const char *failure = socket_receive(exchange->socket, received, exchange->deadline);
 
+		call->was_hung_up_on =
+			failure != NULL && received->len == 0 && http_clock() < exchange->deadline;
 		if (failure != NULL)
 			return call_end(call, HIVE_LOST, failure);
 		if (received->len > MAX_LISTING_REPLY)
@@ -248,6 +260,28 @@ call_each_metastore(HiveCall *call, Metastores *metastores)
 	return true;
 }
 
+/*
+ * A metastore that demands SASL may hang up on a plain call without a word, but it does answer the
+ * start of a negotiation.  Any other hangs up on that, once it sees that no more will come.
+ */
+static bool
+metastore_wants_sasl(const char *address)
+{
+	double deadline = http_clock() + SASL_QUESTION_MS;
+	Socket *socket = socket_create();
+	StringInfoData received;
+
+	initStringInfo(&received);
+	if (socket_connect(socket, address, deadline) == NULL &&
+		socket_send(socket, bytes_make(SASL_START, sizeof(SASL_START) - 1), deadline) == NULL)
+	{
+		socket_finish_sending(socket);
+		(void) socket_receive(socket, &received, deadline);
+	}
+	socket_disconnect(socket);
+	return is_sasl_refusal(&received);
+}
+
 bool
 hive_call_try(HiveCall *call)
 {
@@ -258,6 +292,9 @@ hive_call_try(HiveCall *call)
 		 retries++)
 		socket_pause(Min(ldexp(FIRST_BACKOFF_MS, retries), MAX_BACKOFF_MS) *
 					 (1 + pg_prng_double(&pg_global_prng_state)) / 2);
+	if (call->outcome == HIVE_LOST && call->was_hung_up_on && !call->is_single &&
+		call->brief_ms == 0 && metastore_wants_sasl(call->address))
+		call->outcome = HIVE_WANTS_SASL;
 	if (call->outcome == HIVE_UNKNOWN_CALL)
 		metastores->is_old = strstr(call->method, "_req") != NULL;
 	return call->outcome == HIVE_ANSWERED;

@@ -32,6 +32,7 @@ typedef struct HiveCall
 
 	HiveOutcome outcome;
 	const char *address; /* of the metastore that was tried last */
+	bool was_hung_up_on; /* by it, without a byte */
 	WireValue result;
 	int exception;		 /* the field id of the one that was thrown, or 0 */
 	const char *message; /* the metastore's own, or the cause; safe to show */

@@ -291,6 +291,12 @@ socket_send(Socket *socket, Bytes bytes, double deadline)
 	return NULL;
 }
 
+void
+socket_finish_sending(Socket *socket)
+{
+	shutdown(socket->fd, SHUT_WR);
+}
+
 const char *
 socket_receive(Socket *socket, StringInfo received, double deadline)
 {

@@ -28,6 +28,7 @@ extern void socket_park(Socket *socket, const char *address);
 extern void socket_disconnect(Socket *socket);
 
 extern const char *socket_send(Socket *socket, Bytes bytes, double deadline);
+extern void socket_finish_sending(Socket *socket);
 
 /* Appends at least one byte. */
 extern const char *socket_receive(Socket *socket, StringInfo received, double deadline);
