@@ -7,6 +7,7 @@
 #include "utils/memutils.h"
 
 #include "base/byte_source.h"
+#include "base/limits.h"
 
 /* Enough for a small file to arrive whole with the request that learns its size. */
 #define SIZE_PROBE_LENGTH ((size_t) 64 * 1024)
@@ -66,7 +67,7 @@ byte_source_fetch(ByteSource *source, int64 offset, int64 length)
 	if (!AllocSizeIsValid(length))
 		ice_too_large("a block of " INT64_FORMAT " bytes in file \"%s\" passes the limit of 1 GB",
 					  length, source->path);
-	data = palloc(length);
+	data = read_memory_allocate(length);
 	byte_source_read(source, offset, length, data);
 	return bytes_make(data, length);
 }

@@ -7,6 +7,7 @@
 #include "utils/memutils.h"
 
 #include "base/flat.h"
+#include "base/limits.h"
 
 /* Appends `count` uninitialized elements after `padding` zero bytes; returns their position. */
 static int
@@ -14,8 +15,7 @@ grow(StringInfo blob, size_t padding, size_t count, size_t element_size)
 {
 	size_t start = blob->len + padding;
 
-	if (start >= MaxAllocSize || count > (MaxAllocSize - 1 - start) / Max(element_size, 1))
-		ice_too_large("decoded metadata passes the limit of 1 GB");
+	limit_check_metadata(start + Min(count, MaxAllocSize) * element_size, "decoded metadata");
 	enlargeStringInfo(blob, (int) (padding + count * element_size));
 	memset(blob->data + blob->len, 0, padding);
 	blob->len = (int) (start + count * element_size);

@@ -11,12 +11,17 @@
 #include "miscadmin.h"
 
 #include "base/json.h"
+#include "base/limits.h"
 
 /* Each level of a schema takes three levels of JSON. */
 #define MAX_JSON_DEPTH (3 * ICE_MAX_DEPTH + 20)
 
 /* Text is parsed in pieces of this size, with a check for interrupts between them. */
 #define PARSE_STEP ((size_t) 1024 * 1024)
+
+/* What json-c takes at most for an object or array with its first value, and for each other. */
+#define CONTAINER_MEMORY 1000
+#define VALUE_MEMORY 250
 
 #define TREE(node) ((struct json_object *) (node))
 
@@ -35,6 +40,26 @@ document_release(void *arg)
 	if (document->tokener != NULL)
 		json_tokener_free(document->tokener);
 	json_object_put(document->root);
+}
+
+size_t
+json_tree_memory(Bytes text)
+{
+	size_t size = 2 * text.length;
+
+	for (size_t i = 0; i < text.length; i++)
+	{
+		if (text.data[i] == '"')
+		{
+			for (i++; i < text.length && text.data[i] != '"'; i++)
+				i += text.data[i] == '\\';
+		}
+		else if (text.data[i] == '{' || text.data[i] == '[')
+			size += CONTAINER_MEMORY;
+		else if (text.data[i] == ',')
+			size += VALUE_MEMORY;
+	}
+	return size;
 }
 
 static JsonDocument *
@@ -75,6 +100,7 @@ parse_document(Bytes text, JsonNode **root)
 	/* json-c's own check of UTF-8 cannot span pieces, and lets overlong forms pass. */
 	if (!bytes_are_text(text))
 		return "it is not UTF-8 text";
+	read_memory_reserve(json_tree_memory(text));
 	document = document_create();
 	while (status == json_tokener_continue && done < text.length)
 	{

@@ -32,6 +32,9 @@ extern JsonNode *json_tree_parse(Bytes text, const char *what);
 /* Likewise, but NULL if the text is not JSON. */
 extern JsonNode *json_tree_try_parse(Bytes text);
 
+/* An upper bound on the memory of a text's tree, which counts as memory for reading. */
+extern size_t json_tree_memory(Bytes text);
+
 extern JsonKind json_node_kind(const JsonNode *node);
 
 /* A member; NULL also if `node` is no object. */

@@ -6,6 +6,8 @@
 
 #include <math.h>
 
+#include "base/json.h"
+#include "base/limits.h"
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
@@ -219,10 +221,24 @@ json_at(const DatumMaker *maker, const Vector *vector, int row)
 	return json.data;
 }
 
+/* A row can take far more than its file does, since its values may all be one stored string. */
+static inline void
+check_row_memory(size_t more)
+{
+	size_t size = MemoryContextMemAllocated(CurrentMemoryContext, false) + more;
+
+	if (unlikely(size > ICE_MEGABYTE))
+		read_memory_check(size);
+}
+
 static Datum
 as_jsonb(DatumMaker *maker, const Vector *vector, int row)
 {
-	return jsonb_datum_from_utf8(json_at(maker, vector, row));
+	Bytes json = bytes_of_string(json_at(maker, vector, row));
+
+	if (unlikely(json.length > ICE_MEGABYTE))
+		check_row_memory(json_tree_memory(json));
+	return jsonb_datum_from_utf8((const char *) json.data);
 }
 
 static Datum
@@ -280,6 +296,8 @@ as_array(DatumMaker *maker, const Vector *vector, int row)
 	{
 		CHECK_FOR_INTERRUPTS();
 		values[i] = datum_make(element, vector->children[0], first + i, &nulls[i]);
+		if (!maker->element_by_value)
+			check_row_memory(0);
 	}
 	return PointerGetDatum(construct_md_array(values, nulls, 1, &count, &lower_bound, type,
 											  maker->element_length, maker->element_by_value,

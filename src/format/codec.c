@@ -20,6 +20,7 @@
 #include "miscadmin.h"
 #include "port/pg_bswap.h"
 
+#include "base/limits.h"
 #include "format/codec.h"
 #include "format/codec_lzo.h"
 
@@ -365,18 +366,20 @@ codec_decompress_all(Codec codec, Bytes input, size_t limit)
 {
 	const size_t growth = 4;
 	size_t guess = codec_guess_length(codec, input);
-	CodecOutput into = {.capacity = Min(guess, limit)};
+	size_t most = Min(limit, limit_of_plain_length(input.length));
+	CodecOutput into = {.capacity = Min(guess, most)};
 
 	for (;;)
 	{
-		into.data = palloc_extended(into.capacity, MCXT_ALLOC_HUGE);
+		into.data = read_memory_allocate(into.capacity);
 		if (codec_run(codec, input, &into))
 			return bytes_make(into.data, into.length);
 		pfree(into.data);
 		if (into.capacity >= limit)
-			ice_too_large("%s data holds more than the limit of %zu bytes", codecs[codec].name,
-						  limit);
-		into.capacity = Min((into.capacity + 1) * growth, limit);
+			ice_too_large("%s data holds more than the limit of %zu MB", codecs[codec].name,
+						  limit / ICE_MEGABYTE);
+		limit_check_ratio(input.length, into.capacity + 1);
+		into.capacity = Min((into.capacity + 1) * growth, most);
 	}
 }
 

@@ -27,7 +27,7 @@ typedef enum Codec
 /* Returns the length written.  Damage, or more than `capacity` bytes, is a corruption error. */
 extern size_t codec_decompress(Codec codec, Bytes input, uint8 *output, size_t capacity);
 
-/* For input of unknown length: allocates.  More than `limit` bytes is an error that says so. */
+/* For input of unknown length: allocates.  More than `limit` bytes, whole MB, is an error. */
 extern Bytes codec_decompress_all(Codec codec, Bytes input, size_t limit);
 
 /* The CRC-32 of gzip. */

@@ -6,6 +6,7 @@
 
 #include "miscadmin.h"
 
+#include "base/limits.h"
 #include "base/value_text.h"
 #include "format/field_default.h"
 
@@ -90,7 +91,7 @@ static Vector *
 decode_elements(const IceField *field, int child, const JsonNode **rows, const Vector *parent)
 {
 	int total = parent->offsets[parent->count];
-	const JsonNode **elements = palloc(sizeof(JsonNode *) * total);
+	const JsonNode **elements = read_memory_allocate(sizeof(JsonNode *) * total);
 
 	for (int row = 0; row < parent->count; row++)
 	{
@@ -105,8 +106,10 @@ decode_elements(const IceField *field, int child, const JsonNode **rows, const V
 static Vector *
 decode_rows(const IceField *field, const JsonNode **rows, int count)
 {
-	Vector *vector = vector_create(field->type, count);
+	Vector *vector;
 
+	read_memory_check(sizeof(IceValue) * count);
+	vector = vector_create(field->type, count);
 	vector->nulls = palloc(count);
 	for (int row = 0; row < count; row++)
 	{
@@ -117,6 +120,7 @@ decode_rows(const IceField *field, const JsonNode **rows, int count)
 			IceValue value = field_default_value(field, rows[row]);
 
 			vector_set_slot(vector, row, &value);
+			read_memory_check(0);
 		}
 	}
 	if (field->type.kind == ICE_LIST || field->type.kind == ICE_MAP)

@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "base/limits.h"
 #include "format/projection.h"
 
 struct GroupFilter
@@ -21,6 +22,7 @@ struct FileReader
 	const char *path;
 	MemoryContext context;
 	MemoryContext batch_context;
+	ReadMemory *memory;
 
 	ReadRequest request;
 	Projection *projections;
@@ -65,11 +67,14 @@ call_enter(ReaderCall *call, FileReader *reader, MemoryContext context, const ch
 	call->callback = (ErrorContextCallback){error_context_stack, report_place, reader};
 	error_context_stack = &call->callback;
 	call->caller = MemoryContextSwitchTo(context);
+	read_memory_focus(reader->memory);
 }
 
 static void
 call_leave(const ReaderCall *call)
 {
+	read_memory_focus(NULL);
+	read_memory_check(0);
 	MemoryContextSwitchTo(call->caller);
 	error_context_stack = call->callback.previous;
 }
@@ -89,9 +94,11 @@ file_reader_open(FileFormat format, ByteSource *source)
 		ice_unsupported("file \"%s\" is not Parquet, ORC or Avro", source->path);
 	reader->ops = formats[format];
 	reader->path = source->path;
-	reader->context = CurrentMemoryContext;
+	reader->context =
+		AllocSetContextCreate(CurrentMemoryContext, "iceberg_fdw file", ALLOCSET_DEFAULT_SIZES);
 	reader->batch_context =
-		AllocSetContextCreate(CurrentMemoryContext, "iceberg_fdw batch", ALLOCSET_DEFAULT_SIZES);
+		AllocSetContextCreate(reader->context, "iceberg_fdw batch", ALLOCSET_DEFAULT_SIZES);
+	reader->memory = read_memory_watch(reader->context);
 	call_enter(&call, reader, reader->context, NULL);
 	reader->format = reader->ops->open(source);
 	call_leave(&call);

@@ -4,7 +4,11 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
+#include "base/limits.h"
 #include "format/field_default.h"
+#include "format/field_index.h"
 #include "format/projection.h"
 #include "format/variant.h"
 
@@ -12,8 +16,8 @@
 typedef struct Scope
 {
 	const ReadRequest *request;
-	FileField *parent;			/* NULL if the file lacks the parent too */
-	const NameMapping *mapping; /* of the parent, or NULL */
+	FileField *parent; /* NULL if the file lacks the parent too */
+	const FieldIndex *index;
 } Scope;
 
 static void project_member(Projection *projection, const IceField *field, const Scope *scope,
@@ -33,17 +37,6 @@ mapping_by_name(const NameMapping *parent, const char *name)
 	return NULL;
 }
 
-static const NameMapping *
-mapping_by_id(const NameMapping *parent, int32 id)
-{
-	for (int i = 0; parent != NULL && i < parent->child_count; i++)
-	{
-		if (parent->children[i].id == id)
-			return &parent->children[i];
-	}
-	return NULL;
-}
-
 /* Without ids or a mapping, any match would be a guess, and all NULLs would be wrong. */
 static void
 require_identifiable(const FileField *parent, const ReadRequest *request)
@@ -58,32 +51,6 @@ require_identifiable(const FileField *parent, const ReadRequest *request)
 	ereport(ERROR, errcode(ERRCODE_FDW_COLUMN_NAME_NOT_FOUND),
 			errmsg("file has no field ids, and the table has no name mapping"),
 			errhint("Set the Iceberg table's property \"schema.name-mapping.default\"."));
-}
-
-static int
-find_by_id(const Scope *scope, int32 id)
-{
-	for (int i = 0; scope->parent != NULL && i < scope->parent->child_count; i++)
-	{
-		if (scope->parent->children[i].id == id)
-			return i;
-	}
-	return -1;
-}
-
-static int
-find_by_mapping(const Scope *scope, int32 id)
-{
-	const NameMapping *entry = mapping_by_id(scope->mapping, id);
-
-	for (int i = 0; entry != NULL && scope->parent != NULL && i < scope->parent->child_count; i++)
-	{
-		const FileField *child = &scope->parent->children[i];
-
-		if (child->id == ICE_NO_FIELD_ID && mapping_by_name(scope->mapping, child->name) == entry)
-			return i;
-	}
-	return -1;
 }
 
 static const FieldConstant *
@@ -143,7 +110,7 @@ project_stored(Projection *projection, const Scope *scope, int index, const Name
 {
 	const IceField *field = projection->field;
 	FileField *stored = &scope->parent->children[index];
-	Scope inner = {scope->request, stored, mapping};
+	Scope inner = {scope->request, stored};
 
 	require_supported(stored, field);
 	if (stored->type.kind == ICE_UNKNOWN || field->type.kind == ICE_UNKNOWN)
@@ -161,6 +128,8 @@ project_stored(Projection *projection, const Scope *scope, int index, const Name
 	projection->stored = stored;
 	projection->stored_index = index;
 	stored->wanted = true;
+	if (ice_type_is_nested(field->type))
+		inner.index = field_index_create(stored, mapping);
 
 	if (field->type.kind == ICE_VARIANT)
 		want_all(stored, field);
@@ -178,7 +147,7 @@ project_stored(Projection *projection, const Scope *scope, int index, const Name
 		{
 			const IceField *child = &field->children[i];
 			const char *role = field->type.kind == ICE_LIST ? "element" : i == 0 ? "key" : "value";
-			const NameMapping *entry = mapping_by_id(mapping, child->id);
+			const NameMapping *entry = field_index_mapping(inner.index, child->id);
 
 			projection->children[i] = (Projection){
 				.field = child,
@@ -211,7 +180,6 @@ project_default(Projection *projection, const ReadRequest *request, const JsonNo
 {
 	const IceField *field = projection->field;
 	const JsonNode *json = field_default_json(field, parent_default);
-	Scope nowhere = {request, NULL, NULL};
 
 	if (!ice_type_is_nested(field->type))
 		projection->constant = field_default_value(field, json);
@@ -222,6 +190,8 @@ project_default(Projection *projection, const ReadRequest *request, const JsonNo
 	}
 	else if (json != NULL || holds_partition_value(field, request))
 	{
+		Scope nowhere = {request, NULL, field_index_create(NULL, NULL)};
+
 		projection->constant.is_null = false;
 		for (int i = 0; i < field->child_count; i++)
 			project_member(&projection->children[i], &field->children[i], &nowhere, json);
@@ -234,18 +204,19 @@ project_member(Projection *projection, const IceField *field, const Scope *scope
 			   const JsonNode *parent_default)
 {
 	const FieldConstant *constant = find_constant(scope->request, field->id);
-	int index = find_by_id(scope, field->id);
+	int index = field_index_by_id(scope->index, field->id);
 
+	CHECK_FOR_INTERRUPTS();
 	*projection = (Projection){
 		.field = field,
 		.children = palloc0(sizeof(Projection) * field->child_count),
 		.constant = ICE_NULL,
 	};
 	if (index < 0 && (constant == NULL || constant->value.is_null))
-		index = find_by_mapping(scope, field->id);
+		index = field_index_by_mapping(scope->index, field->id);
 
 	if (index >= 0)
-		project_stored(projection, scope, index, mapping_by_id(scope->mapping, field->id));
+		project_stored(projection, scope, index, field_index_mapping(scope->index, field->id));
 	else if (constant == NULL)
 		project_default(projection, scope->request, parent_default);
 	else
@@ -262,7 +233,7 @@ Projection *
 projection_build(FileField *schema, const ReadRequest *request)
 {
 	Projection *projections = palloc(sizeof(Projection) * request->column_count);
-	Scope scope = {request, schema, request->name_mapping};
+	Scope scope = {request, schema, field_index_create(schema, request->name_mapping)};
 
 	if (request->column_count > 0)
 		require_identifiable(schema, request);
@@ -320,6 +291,8 @@ apply_nested(const Projection *projection, const Vector *stored, int count)
 		const Projection *child = &projection->children[i];
 		const Vector *input = NULL;
 
+		/* A field that the file lacks takes memory for each row too. */
+		read_memory_check(child_rows * sizeof(uint32));
 		if (stored != NULL && child->stored != NULL)
 			input = inherit_nulls(stored->children[child->stored_index], stored);
 		result->children[i] = (Vector *) projection_apply(

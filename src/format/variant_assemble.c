@@ -9,10 +9,12 @@
 
 #include "miscadmin.h"
 
+#include "base/limits.h"
 #include "format/variant.h"
 #include "format/variant_encoding.h"
 
-#define MAX_BATCH_LENGTH (512 * 1024 * 1024)
+#define MAX_BATCH_MB 512
+#define MAX_BATCH_LENGTH (MAX_BATCH_MB * ICE_MEGABYTE)
 
 #define LARGE_OBJECT_HEADER (0x1f << VARIANT_BASIC_BITS | VARIANT_OBJECT)
 #define LARGE_ARRAY_HEADER (0x07 << VARIANT_BASIC_BITS | VARIANT_ARRAY)
@@ -121,8 +123,12 @@ reserve(Assembly *assembly, size_t length)
 	StringInfo out = &assembly->out;
 
 	if (length > (size_t) (MAX_BATCH_LENGTH - out->len))
-		ice_too_large("variants of one batch of rows pass the limit of %d bytes", MAX_BATCH_LENGTH);
-	enlargeStringInfo(out, (int) length);
+		ice_too_large("variants of one batch of rows pass the limit of %d MB", MAX_BATCH_MB);
+	if (unlikely(out->len + length >= out->maxlen))
+	{
+		read_memory_check(out->len + length);
+		enlargeStringInfo(out, (int) length);
+	}
 	out->len += (int) length;
 	return out->len - (int) length;
 }
@@ -263,6 +269,8 @@ collect_members(Assembly *assembly, const Shredded *object, int row, int *member
 	}
 	if (rest.count > MAX_BATCH_LENGTH / sizeof(Member))
 		ice_too_large("variant object of %u fields is too large", rest.count);
+	if (rest.count > ICE_BATCH_ROWS)
+		read_memory_check(sizeof(Member) * rest.count);
 	members = palloc(sizeof(Member) * (rest.count + object->typed->child_count));
 	for (int i = 0; i < object->typed->child_count; i++)
 		members[count++] = (Member){object->children[i].name, 0, &object->children[i]};

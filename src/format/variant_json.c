@@ -6,17 +6,14 @@
 
 #include "miscadmin.h"
 
+#include "base/limits.h"
 #include "base/value_text.h"
 #include "format/variant.h"
 #include "format/variant_encoding.h"
 
-/* The most that jsonb holds.  Elements can share bytes, so a small value can stand for more. */
-#define MAX_JSON_LENGTH (256 * 1024 * 1024)
-
 typedef struct JsonWriter
 {
 	StringInfo out;
-	int start;
 	VariantMetadata metadata;
 } JsonWriter;
 
@@ -44,8 +41,9 @@ append_value(const JsonWriter *writer, Bytes value, int depth)
 	for (uint32 i = 0; i < container.count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (out->len - writer->start > MAX_JSON_LENGTH)
-			ice_too_large("variant passes the limit of %d bytes of JSON", MAX_JSON_LENGTH);
+
+		/* Elements can share bytes, so a small value can stand for any length. */
+		limit_check_json(out);
 		if (i > 0)
 			appendStringInfoString(out, ", ");
 		if (basic == VARIANT_OBJECT)
@@ -62,7 +60,7 @@ append_value(const JsonWriter *writer, Bytes value, int depth)
 void
 variant_append_json(StringInfo out, Bytes variant)
 {
-	JsonWriter writer = {out, out->len, variant_metadata_parse(variant)};
+	JsonWriter writer = {out, variant_metadata_parse(variant)};
 	size_t length = writer.metadata.encoded.length;
 
 	append_value(&writer, bytes_make(variant.data + length, variant.length - length), 0);

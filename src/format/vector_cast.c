@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "base/limits.h"
 #include "format/vector_cast.h"
 
 struct VectorCast
@@ -105,7 +106,7 @@ vector_cast(VectorCast *cast, const Vector *input, const Selection *rows)
 		return output;
 	if (input->codes == NULL)
 	{
-		output->values = palloc(ice_type_width(cast->wanted) * input->count);
+		output->values = read_memory_allocate(ice_type_width(cast->wanted) * input->count);
 		cast_rows(cast, input, output, rows);
 		return output;
 	}

@@ -6,6 +6,7 @@
 
 #include "miscadmin.h"
 
+#include "base/limits.h"
 #include "base/value_text.h"
 #include "format/variant.h"
 #include "format/vector_json.h"
@@ -16,6 +17,7 @@ append_struct(StringInfo out, const IceField *field, const Vector *vector, int r
 	appendStringInfoChar(out, '{');
 	for (int i = 0; i < field->child_count; i++)
 	{
+		limit_check_json(out);
 		if (i > 0)
 			appendStringInfoString(out, ", ");
 		json_append_string(out, bytes_of_string(field->children[i].name));
@@ -51,6 +53,7 @@ append_elements(StringInfo out, const IceField *field, const Vector *vector, int
 	for (int i = vector->offsets[row]; i < vector->offsets[row + 1]; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
+		limit_check_json(out);
 		if (i > vector->offsets[row])
 			appendStringInfoString(out, ", ");
 		if (is_map)

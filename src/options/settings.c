@@ -12,6 +12,7 @@
 #include "utils/guc.h"
 
 #include "base/fast_paths.h"
+#include "base/limits.h"
 #include "options/settings.h"
 
 Settings ice_settings;
@@ -166,6 +167,20 @@ define_reader_settings(void)
 					 &fast_paths.read_ahead);
 }
 
+static void
+define_limit_settings(void)
+{
+	DefineCustomIntVariable("iceberg_fdw.max_read_memory",
+							"Sets the most memory that one process uses to decode files.", NULL,
+							&read_limits.memory, DEFAULT_READ_MEMORY, 1024, MAX_KILOBYTES,
+							PGC_USERSET, GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomIntVariable("iceberg_fdw.max_compression_ratio",
+							"Sets how many times its stored size a very large page may hold.",
+							"Zero accepts any ratio.", &read_limits.compression_ratio,
+							DEFAULT_COMPRESSION_RATIO, 0, INT_MAX, PGC_USERSET, 0, NULL, NULL,
+							NULL);
+}
+
 void
 settings_define(void)
 {
@@ -175,6 +190,7 @@ settings_define(void)
 	define_link_settings();
 	define_scan_settings();
 	define_reader_settings();
+	define_limit_settings();
 	define_join_settings();
 	define_log_settings();
 	MarkGUCPrefixReserved("iceberg_fdw");

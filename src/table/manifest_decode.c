@@ -376,7 +376,7 @@ manifest_decode(Bytes file, const char *path)
 
 	initStringInfo(&blob);
 	flat_reserve(&blob, sizeof(Manifest));
-	records_open(&reader, file, "manifest", path);
+	records_open(&reader, &blob, file, "manifest", path);
 	initStringInfo(&decoder.entries);
 	initStringInfo(&decoder.tuple_values);
 	decoder.metrics = metrics_builder_create();

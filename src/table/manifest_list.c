@@ -165,7 +165,7 @@ manifest_list_decode(Bytes file, const char *path)
 	initStringInfo(&blob);
 	flat_reserve(&blob, sizeof(ManifestList));
 	staged = flat_reserve(&blob, sizeof(ManifestFile));
-	records_open(&reader, file, "manifest list", path);
+	records_open(&reader, &blob, file, "manifest list", path);
 	ice_check(stored_member(&file_reader_info(reader.file)->schema, &list_fields[PATH]) != NULL,
 			  "file is not a manifest list");
 	records_start(&reader, list_fields, lengthof(list_fields));

@@ -8,12 +8,16 @@
 
 #include "table/mapping_repair.h"
 
+/* A mapping is mostly in its schema's order, so the search begins at the entry's own place. */
 static const FlatField *
-child_by_id(const FlatField *parent, int32 id)
+child_by_id(const FlatField *parent, int32 id, uint32 place)
 {
-	for (uint32 i = 0; i < parent->children.count; i++)
+	uint32 count = parent->children.count;
+
+	for (uint32 i = 0; i < count; i++)
 	{
-		const FlatField *child = (const FlatField *) flat_array(&parent->children) + i;
+		const FlatField *child =
+			(const FlatField *) flat_array(&parent->children) + (place + i) % count;
 
 		if (child->id == id)
 			return child;
@@ -47,7 +51,7 @@ contradicts(const FlatMapping *node, const FlatField *field, const FlatField *sc
 
 	for (uint32 i = 0; i < node->children.count; i++)
 	{
-		const FlatField *child = child_by_id(field, entries[i].id);
+		const FlatField *child = child_by_id(field, entries[i].id, i);
 
 		CHECK_FOR_INTERRUPTS();
 		if (child == NULL ? flat_field_find(schema, entries[i].id) != NULL

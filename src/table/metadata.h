@@ -61,6 +61,9 @@ typedef struct SnapshotRef
 	int64 max_snapshot_age_ms;
 } SnapshotRef;
 
+/* The JSON of a metadata file, which may be gzipped. */
+extern Bytes table_metadata_text(Bytes file);
+
 /* Decodes a metadata file, gzipped or not, into a palloc'd blob.  Refuses what we cannot read. */
 extern Bytes table_metadata_decode(Bytes file, const char *path);
 

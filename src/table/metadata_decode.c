@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "base/limits.h"
 #include "format/codec.h"
 #include "table/definition.h"
 #include "table/mapping_repair.h"
@@ -17,6 +18,7 @@
 #include "table/transform.h"
 
 #define MAX_FORMAT_VERSION 3
+#define MAX_PARTITION_FIELDS 1000
 
 enum TableMember
 {
@@ -242,6 +244,8 @@ decode_spec_fields(MetadataDecoder *decoder, const JsonNode *fields, int32 spec_
 								  sizeof(FlatPartitionField));
 
 	ice_check(fields != NULL, "partition spec %d has no list of fields", spec_id);
+	if (count > MAX_PARTITION_FIELDS)
+		ice_too_large("partition spec passes the limit of %d fields", MAX_PARTITION_FIELDS);
 	FLAT_AT(blob, FlatSpec, spec)->id = spec_id;
 	for (int i = 0; i < count; i++, position += sizeof(FlatPartitionField))
 	{
@@ -427,6 +431,15 @@ store_definition(MetadataDecoder *decoder)
 }
 
 Bytes
+table_metadata_text(Bytes file)
+{
+	limit_check_metadata(file.length, "table metadata");
+	if (bytes_start_with(file, bytes_of_string("\x1F\x8B")))
+		return codec_decompress_all(CODEC_GZIP, file, ICE_MAX_METADATA_BYTES);
+	return file;
+}
+
+Bytes
 table_metadata_decode(Bytes file, const char *path)
 {
 	StringInfoData blob;
@@ -440,8 +453,7 @@ table_metadata_decode(Bytes file, const char *path)
 	initStringInfo(&blob);
 	flat_reserve(&blob, sizeof(TableMetadata));
 	outer = MemoryContextSwitchTo(work);
-	if (bytes_start_with(file, bytes_of_string("\x1F\x8B")))
-		file = codec_decompress_all(CODEC_GZIP, file, MaxAllocSize - 1);
+	file = table_metadata_text(file);
 	decoder.scratch = AllocSetContextCreate(work, "iceberg metadata part", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(decoder.scratch);
 

@@ -5,13 +5,11 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "utils/memutils.h"
 
+#include "base/limits.h"
 #include "table/manifest_blob.h"
 #include "table/packed.h"
 #include "table/records.h"
-
-#define MAX_METRICS_COLUMNS 50000
 
 typedef struct ColumnBuilder
 {
@@ -53,8 +51,7 @@ builder_insert(MetricsBuilder *builder, int place, int32 field_id)
 	ColumnBuilder *column = palloc0(sizeof(ColumnBuilder));
 	ColumnBuilder **columns;
 
-	if (builder->column_count == MAX_METRICS_COLUMNS)
-		ice_too_large("manifest has metrics for more than %d fields", MAX_METRICS_COLUMNS);
+	limit_check_fields(builder->column_count + 1, "manifest");
 	CHECK_FOR_INTERRUPTS();
 	column->pending.field_id = field_id;
 	initStringInfo(&column->starts);
@@ -142,8 +139,12 @@ builder_flush(MetricsBuilder *builder, ColumnBuilder *column)
 	size_t gap = sizeof(uint32) * builder->entry_count - column->starts.len;
 
 	builder->total_size += gap + sizeof(uint32) + metrics->lower.length + metrics->upper.length;
-	if (builder->total_size >= MaxAllocSize / 2)
-		ice_too_large("a manifest's metrics pass the limit of 512 MB");
+	if (unlikely(gap > 0))
+	{
+		/* A field that is new takes room for all the entries before. */
+		limit_check_metadata(builder->total_size, "decoded metadata");
+		read_memory_check(builder->total_size);
+	}
 	enlargeStringInfo(&column->starts, (int) (gap + sizeof(uint32)));
 	memset(column->starts.data + column->starts.len, 0, gap);
 	memcpy(column->starts.data + column->starts.len + gap, &start, sizeof(uint32));

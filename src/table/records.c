@@ -6,14 +6,16 @@
 
 #include "utils/memutils.h"
 
+#include "base/limits.h"
 #include "table/records.h"
 
 void
-records_open(RecordReader *reader, Bytes file, const char *what, const char *path)
+records_open(RecordReader *reader, StringInfo blob, Bytes file, const char *what, const char *path)
 {
 	reader->context =
 		AllocSetContextCreate(CurrentMemoryContext, "iceberg manifest", ALLOCSET_DEFAULT_SIZES);
 	reader->caller = MemoryContextSwitchTo(reader->context);
+	reader->blob = blob;
 	reader->what = what;
 	reader->path = error_printable(path, strlen(path));
 	reader->file = file_reader_open(FORMAT_AVRO, byte_source_in_memory(file, reader->path));
@@ -69,8 +71,13 @@ records_start(RecordReader *reader, const IceField *fields, int count)
 bool
 records_next_batch(RecordReader *reader)
 {
+	size_t decoded = MemoryContextMemAllocated(reader->context, false);
 	RowSpan span;
 	bool found;
+
+	/* Compressed records can stand for any number of entries. */
+	limit_check_metadata(decoded + reader->blob->len, "decoded metadata");
+	read_memory_check(decoded + reader->blob->maxlen);
 
 	error_scope_pop(&reader->scope);
 	found = file_reader_next(reader->file, &span);

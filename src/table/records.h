@@ -5,6 +5,8 @@
 #ifndef ICE_RECORDS_H
 #define ICE_RECORDS_H
 
+#include "lib/stringinfo.h"
+
 #include "format/file_reader.h"
 
 #define SCALAR_FIELD(field_id, field_name, field_kind)                                             \
@@ -26,6 +28,7 @@ typedef struct RecordReader
 	int row_count;			/* of the batch */
 	const Vector **columns; /* of the batch, one for each field */
 
+	const StringInfoData *blob;
 	MemoryContext context;
 	MemoryContext caller;
 	const char *what;
@@ -34,7 +37,8 @@ typedef struct RecordReader
 } RecordReader;
 
 /* `what` names the kind of file in errors. */
-extern void records_open(RecordReader *reader, Bytes file, const char *what, const char *path);
+extern void records_open(RecordReader *reader, StringInfo blob, Bytes file, const char *what,
+						 const char *path);
 
 /* Fields match by id and, in a file without ids, by name. */
 extern void records_start(RecordReader *reader, const IceField *fields, int count);

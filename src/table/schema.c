@@ -6,6 +6,7 @@
 
 #include "miscadmin.h"
 
+#include "base/limits.h"
 #include "table/schema.h"
 
 #define FIELD_REF(position, member) ((position) + (int) offsetof(FlatField, member))
@@ -134,6 +135,7 @@ check_ids_distinct(const FlatField *root)
 	collect_ids(root, &buffer);
 	ids = (int32 *) buffer.data;
 	count = buffer.len / sizeof(int32);
+	limit_check_fields((int64) count, "schema");
 	qsort(ids, count, sizeof(int32), compare_ids);
 	for (size_t i = 1; i < count; i++)
 		ice_check(ids[i] != ids[i - 1], "schema has two fields with the id %d", ids[i]);
@@ -201,12 +203,14 @@ flatten_mapped_names(StringInfo blob, int node, const JsonNode *names)
 		flat_add_string(blob, ref, json_node_string(json_node_at(names, i), "names"));
 }
 
-static void
+/* Returns how many there are at all depths. */
+static int
 flatten_mapped_fields(StringInfo blob, int node, const JsonNode *fields, int depth)
 {
 	int count = json_node_length(fields, "name mapping");
 	int child = flat_add_array(blob, node + (int) offsetof(FlatMapping, children), count,
 							   sizeof(FlatMapping));
+	int total = count;
 
 	check_depth(depth);
 	for (int i = 0; i < count; i++, child += sizeof(FlatMapping))
@@ -216,8 +220,9 @@ flatten_mapped_fields(StringInfo blob, int node, const JsonNode *fields, int dep
 		FLAT_AT(blob, FlatMapping, child)->id =
 			json_get_int32_or(field, "field-id", ICE_NO_FIELD_ID);
 		flatten_mapped_names(blob, child, json_node_get(field, "names"));
-		flatten_mapped_fields(blob, child, json_node_get(field, "fields"), depth + 1);
+		total += flatten_mapped_fields(blob, child, json_node_get(field, "fields"), depth + 1);
 	}
+	return total;
 }
 
 void
@@ -228,7 +233,7 @@ name_mapping_flatten(StringInfo blob, int root, const JsonNode *mapping)
 	/* Some tables wrap the list in an object, like a schema. */
 	if (json_node_get(mapping, "fields") != NULL)
 		mapping = json_node_get(mapping, "fields");
-	flatten_mapped_fields(blob, root, mapping, 0);
+	limit_check_fields(flatten_mapped_fields(blob, root, mapping, 0), "name mapping");
 }
 
 static void

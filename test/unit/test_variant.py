@@ -229,7 +229,7 @@ def test_elements_that_share_bytes_cannot_make_endless_json(write):
     for _ in range(40):
         value = bytes([3 << 2 | 3, 2]) + numbers([0, 0, len(value)], 4) + value
     [found] = dump_files([write([{"value": value}])], sanitize=False)
-    assert found.error["sqlstate"] == "54000"
+    assert "256 MB of JSON" in found.error["error"]
 
 
 def test_seeded_damage(write):

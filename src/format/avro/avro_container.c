@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "port/pg_bswap.h"
 
+#include "base/limits.h"
 #include "format/avro/avro_container.h"
 #include "format/codec.h"
 
@@ -20,7 +21,6 @@
 #define MAX_HEADER_MB 64
 #define MAX_HEADER_ENTRIES 10000
 #define MAX_BLOCK_MB 512
-#define MEGABYTE ((int64) 1024 * 1024)
 
 typedef struct HeaderEntry
 {
@@ -63,6 +63,7 @@ window_require(AvroContainer *container, int64 length)
 	length = Min(Max(length, WINDOW_LENGTH), bytes_left(container));
 	if (length > container->capacity)
 	{
+		read_memory_check(length);
 		container->buffer = MemoryContextAlloc(container->context, length);
 		container->capacity = length;
 	}
@@ -107,7 +108,7 @@ read_header_string(AvroContainer *container)
 {
 	int64 length = read_length(container, "header");
 
-	if (container->source->size - bytes_left(container) + length > MAX_HEADER_MB * MEGABYTE)
+	if (container->source->size - bytes_left(container) + length > MAX_HEADER_MB * ICE_MEGABYTE)
 		ice_too_large("Avro header passes the limit of %d MB", MAX_HEADER_MB);
 	return bytes_copy(read_bytes(container, length));
 }
@@ -213,7 +214,7 @@ decompress_block(AvroContainer *container, Bytes stored)
 		pfree(container->decompressed);
 	container->decompressed = NULL;
 	caller = MemoryContextSwitchTo(container->context);
-	data = codec_decompress_all(container->codec, stored, MAX_BLOCK_MB * MEGABYTE);
+	data = codec_decompress_all(container->codec, stored, MAX_BLOCK_MB * ICE_MEGABYTE);
 	MemoryContextSwitchTo(caller);
 	container->decompressed = unconstify(uint8 *, data.data);
 	ice_check(container->codec != CODEC_SNAPPY || codec_crc32(data) == pg_ntoh32(checksum),
@@ -232,7 +233,7 @@ avro_container_next(AvroContainer *container, AvroBlock *block)
 	block->record_count = read_long(container);
 	ice_check(block->record_count >= 0, "Avro block has a negative count of records");
 	length = read_length(container, "block");
-	if (length > MAX_BLOCK_MB * MEGABYTE)
+	if (length > MAX_BLOCK_MB * ICE_MEGABYTE)
 		ice_too_large("Avro block passes the limit of %d MB", MAX_BLOCK_MB);
 	block->data = bytes_make(read_bytes(container, length + SYNC_LENGTH).data, length);
 	ice_check(memcmp(block->data.data + length, container->sync, SYNC_LENGTH) == 0,

@@ -10,6 +10,7 @@
 #include "common/int.h"
 #include "miscadmin.h"
 
+#include "base/limits.h"
 #include "base/value_text.h"
 #include "format/avro/avro_decode.h"
 
@@ -216,6 +217,7 @@ static void *
 grow_array(AvroDecoder *decoder, void *array, size_t old_size, size_t size)
 {
 	account_bytes(decoder, size - old_size);
+	read_memory_check(size);
 	array = array != NULL ? repalloc(array, size) : palloc(size);
 	memset((char *) array + old_size, 0, size - old_size);
 	return array;
@@ -267,7 +269,7 @@ keep_bytes(AvroDecoder *decoder, Bytes bytes)
 
 		decoder->arena_left = Max(length, bytes.length);
 		account_bytes(decoder, decoder->arena_left);
-		decoder->arena = palloc(decoder->arena_left);
+		decoder->arena = read_memory_allocate(decoder->arena_left);
 	}
 	bytes.data = memcpy(decoder->arena, bytes.data, bytes.length);
 	decoder->arena += bytes.length;

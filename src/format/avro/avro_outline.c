@@ -14,6 +14,7 @@
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
 
+#include "base/limits.h"
 #include "format/avro/avro_outline.h"
 
 /* Far more than avro-c needs for AVRO_MAX_TYPES types. */
@@ -46,6 +47,7 @@ static void
 count_type(OutlineWriter *writer)
 {
 	CHECK_FOR_INTERRUPTS();
+	read_memory_check(0);
 	if (++writer->type_count > AVRO_MAX_TYPES)
 		ice_too_large("Avro schema passes the limit of %d types", AVRO_MAX_TYPES);
 }

@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "base/limits.h"
 #include "base/value_text.h"
 #include "format/avro/avro_outline.h"
 #include "format/avro/avro_schema.h"
@@ -116,6 +117,7 @@ add_children(SchemaCompiler *compiler, int at, int count)
 	if (compiler->type_count > AVRO_MAX_TYPES || compiler->blob.len > MAX_SCHEMA_BYTES)
 		ice_too_large("Avro schema passes the limit of %d types or %d bytes", AVRO_MAX_TYPES,
 					  MAX_SCHEMA_BYTES);
+	read_memory_check(sizeof(AvroNode) * count);
 	return flat_add_array(&compiler->blob, NODE_REF(at, children), count, sizeof(AvroNode));
 }
 

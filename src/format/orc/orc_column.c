@@ -9,6 +9,7 @@
 
 #include "miscadmin.h"
 
+#include "base/limits.h"
 #include "format/orc/orc_column.h"
 
 #define MAX_COLUMN_MB 1000
@@ -59,6 +60,7 @@ orc_column_open(OrcStripeState *stripe, const FileField *field)
 {
 	OrcColumn *column = palloc0(sizeof(OrcColumn));
 
+	read_memory_check(0);
 	column->stripe = stripe;
 	column->field = field;
 	column->kind = orc_field_type(field)->kind;
@@ -85,7 +87,7 @@ orc_column_allocate(OrcColumn *column, uint64 count, size_t width)
 {
 	check_room(column, count, width);
 	column->stripe->column_bytes += count * width;
-	return palloc(count * width);
+	return read_memory_allocate(count * width);
 }
 
 static pg_attribute_always_inline void

@@ -6,6 +6,7 @@
 
 #include "common/int.h"
 
+#include "base/limits.h"
 #include "format/orc/orc_footer.h"
 #include "format/orc/orc_proto.h"
 
@@ -104,7 +105,8 @@ read_postscript(OrcFile *file)
 	if (input->block_size == 0)
 		input->block_size = DEFAULT_BLOCK_SIZE;
 	if (input->codec != CODEC_NONE && input->block_size > MAX_BLOCK_SIZE)
-		ice_too_large("ORC compression block passes the limit of %zu bytes", MAX_BLOCK_SIZE);
+		ice_too_large("ORC compression block passes the limit of %zu MB",
+					  MAX_BLOCK_SIZE / ICE_MEGABYTE);
 	file->writer_version = proto_get_size(postscript, POSTSCRIPT_WRITER_VERSION, what);
 
 	footer.offset = input->source->size - 1 - (int64) postscript.length - footer.length;
@@ -135,7 +137,7 @@ read_stripes(OrcFile *file)
 
 	file->stripe_count =
 		proto_collect(proto_reader(file->footer, "ORC footer"), FOOTER_STRIPES, &messages);
-	file->stripes = palloc(sizeof(OrcStripe) * file->stripe_count);
+	file->stripes = read_memory_allocate(sizeof(OrcStripe) * file->stripe_count);
 	for (int i = 0; i < file->stripe_count; i++)
 	{
 		OrcStripe stripe = parse_stripe(messages[i]);

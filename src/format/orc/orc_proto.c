@@ -6,6 +6,7 @@
 
 #include "miscadmin.h"
 
+#include "base/limits.h"
 #include "format/orc/orc_proto.h"
 
 #define WIRE_VARINT 0
@@ -141,7 +142,7 @@ proto_collect(ProtoReader reader, uint64 field, Bytes **values)
 		if (++count > MAX_REPEATS)
 			ice_too_large("%s passes the limit of %d entries", reader.input.what, MAX_REPEATS);
 	}
-	*values = palloc(sizeof(Bytes) * count);
+	*values = read_memory_allocate(sizeof(Bytes) * count);
 	for (int i = 0; i < count && proto_find(&reader, field); i++)
 		(*values)[i] = proto_bytes(&reader);
 	return count;

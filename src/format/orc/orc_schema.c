@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "base/limits.h"
 #include "base/value_text.h"
 #include "format/orc/orc_footer.h"
 #include "format/orc/orc_proto.h"
@@ -197,6 +198,7 @@ describe_children(SchemaParser *parser, FileField *field, Bytes message, int dep
 			  "ORC type has the wrong count of children: expected %d, found %d", expected, count);
 	if (count == 0)
 		return;
+	read_memory_check(sizeof(FileField) * count);
 	field->children = palloc0(sizeof(FileField) * count);
 	while (proto_find(&subtypes, TYPE_SUBTYPES))
 	{
@@ -269,6 +271,7 @@ orc_schema_read(OrcFile *file, FileField *schema)
 
 	file->column_count =
 		proto_collect(proto_reader(file->footer, WHAT), FOOTER_TYPES, &parser.messages);
+	limit_check_fields(file->column_count - 1, "ORC schema");
 	file->types = palloc(sizeof(OrcType) * file->column_count);
 	find_encrypted_columns(&parser);
 	describe_column(&parser, root, 0);

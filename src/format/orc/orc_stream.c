@@ -10,6 +10,7 @@
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
 
+#include "base/limits.h"
 #include "format/orc/orc_stream.h"
 
 #define HEADER_LENGTH 3
@@ -31,8 +32,10 @@ reserve(MemoryContext context, uint8 **buffer, size_t *capacity, size_t length)
 	if (*buffer == NULL || length > *capacity)
 	{
 		size_t grown = Max(length, *capacity + *capacity / 2);
-		uint8 *fresh = MemoryContextAlloc(context, grown);
+		uint8 *fresh;
 
+		read_memory_check(grown);
+		fresh = MemoryContextAlloc(context, grown);
 		if (*buffer != NULL)
 			pfree(*buffer);
 		*buffer = fresh;
@@ -95,7 +98,7 @@ decompress_chunk(OrcStream *stream, Bytes packed)
 
 	/* A short stream, of which a wide file has thousands, keeps only the memory that it needs. */
 	if (input->unpacked == NULL)
-		input->unpacked = MemoryContextAlloc(input->context, input->block_size);
+		reserve(input->context, &input->unpacked, &(size_t){0}, input->block_size);
 	length = codec_decompress(input->codec, packed, input->unpacked, input->block_size);
 	return bytes_make(memcpy(reserve_own(stream, length), input->unpacked, length), length);
 }
@@ -217,6 +220,8 @@ orc_input_section(OrcInput *input, ByteRange range)
 
 		CHECK_FOR_INTERRUPTS();
 		check_section_length(plain.len + (int64) chunk.length);
+		limit_check_ratio(range.length, plain.len + chunk.length);
+		read_memory_check(chunk.length);
 		appendBinaryStringInfo(&plain, (const char *) chunk.data, (int) chunk.length);
 	}
 	input->unpacked = section.unpacked;

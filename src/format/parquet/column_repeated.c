@@ -9,6 +9,7 @@
 
 #include "miscadmin.h"
 
+#include "base/limits.h"
 #include "format/parquet/column.h"
 
 #define LOOKAHEAD_ENTRIES 32768
@@ -110,6 +111,7 @@ collector_reserve(Collector *collector, int more)
 	if (needed > MAX_ENTRIES)
 		ice_too_large("a row of a Parquet list or map passes the limit of %d values", MAX_ENTRIES);
 	collector->capacity = Min(Max(needed, collector->capacity * 2), MAX_ENTRIES);
+	read_memory_check((collector->width + 2 * sizeof(uint8)) * collector->capacity);
 	levels->repetitions = array_resize(levels->repetitions, collector->capacity);
 	levels->definitions = array_resize(levels->definitions, collector->capacity);
 	collector->values = array_resize(collector->values, collector->width * collector->capacity);
@@ -190,7 +192,7 @@ collector_detach(Collector *collector)
 
 	for (int i = collector->values_detached; i < collector->value_count; i++)
 		total += strings[i].length;
-	copy = palloc_extended(total, MCXT_ALLOC_HUGE);
+	copy = read_memory_allocate(total);
 	for (int i = collector->values_detached; i < collector->value_count; i++)
 	{
 		strings[i].data = memcpy(copy, strings[i].data, strings[i].length);
@@ -206,7 +208,7 @@ collector_finish(const ColumnReader *column, const Collector *collector)
 	const ParquetNode *node = column->node;
 	const Levels *levels = &collector->levels;
 	Vector *vector = palloc(sizeof(Vector));
-	bool *nulls = palloc(levels->count);
+	bool *nulls = read_memory_allocate(levels->count);
 	int count = 0;
 
 	for (int i = 0; i < levels->count; i++)

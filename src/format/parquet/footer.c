@@ -8,6 +8,7 @@
 
 #include "miscadmin.h"
 
+#include "base/limits.h"
 #include "base/type.h"
 #include "format/parquet/metadata.h"
 #include "format/parquet/thrift.h"
@@ -18,7 +19,7 @@
 /* Most footers arrive with the first request. */
 #define FIRST_TAIL_LENGTH ((size_t) 64 * 1024)
 
-#define MAX_FOOTER_LENGTH (256 * 1024 * 1024)
+#define MAX_FOOTER_MB 256
 #define MAX_LIST_LENGTH (4 * 1024 * 1024)
 
 /* By the number of the ConvertedType. */
@@ -61,7 +62,7 @@ list_allocate(Thrift *in, ThriftType type, size_t size, int *count, ThriftType *
 	if (*count > MAX_LIST_LENGTH)
 		ice_too_large("Parquet footer has a list of %d entries, more than the limit of %d", *count,
 					  MAX_LIST_LENGTH);
-	return palloc(size * *count);
+	return read_memory_allocate(size * *count);
 }
 
 static void
@@ -184,6 +185,7 @@ parse_file_metadata(ParquetFooter *footer)
 		{
 			footer->elements =
 				list_allocate(in, f.type, sizeof(SchemaElement), &footer->element_count, &element);
+			limit_check_fields(footer->element_count - 1, "Parquet schema");
 			for (int i = 0; i < footer->element_count && !in->failed; i++)
 				footer->elements[i] = parse_schema_element(in, element);
 		}
@@ -231,9 +233,9 @@ parquet_footer_read(ByteSource *source, ParquetFooter *footer)
 	ice_check(footer->offset >= PARQUET_MAGIC_LENGTH,
 			  "Parquet footer of %u bytes does not fit in a file of " INT64_FORMAT " bytes", length,
 			  source->size);
-	if (length > MAX_FOOTER_LENGTH)
-		ice_too_large("Parquet footer of %u bytes passes the limit of %d bytes", length,
-					  MAX_FOOTER_LENGTH);
+	if (length > MAX_FOOTER_MB * ICE_MEGABYTE)
+		ice_too_large("Parquet footer of %u bytes passes the limit of %d MB", length,
+					  MAX_FOOTER_MB);
 
 	if (length + TRAILER_LENGTH <= tail.length)
 		footer->bytes = bytes_make(tail.data + tail.length - TRAILER_LENGTH - length, length);

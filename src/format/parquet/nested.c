@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "base/limits.h"
 #include "format/parquet/column.h"
 #include "format/parquet/nested.h"
 
@@ -20,7 +21,7 @@ shape_struct(const ParquetNode *node, const Levels *levels, Vector *vector)
 	vector->count = levels->count;
 	if (levels->definitions == NULL)
 		return;
-	nulls = palloc(levels->count);
+	nulls = read_memory_allocate(levels->count);
 	for (int i = 0; i < levels->count; i++)
 	{
 		uint8 definition = levels->definitions[i];
@@ -40,7 +41,7 @@ static void
 shape_list(const ParquetNode *node, const Levels *levels, Vector *vector)
 {
 	bool *nulls = palloc(levels->count);
-	int32 *offsets = palloc(sizeof(int32) * (levels->count + 1));
+	int32 *offsets = read_memory_allocate(sizeof(int32) * (levels->count + 1));
 	bool any_null = false;
 	bool in_element = false;
 	int elements = 0;
@@ -85,7 +86,10 @@ complete_children(const FileField *field, Vector *vector)
 		if (!child->wanted)
 			vector->children[i] = NULL;
 		else if (vector->children[i] == NULL)
+		{
+			read_memory_check(expected);
 			vector->children[i] = vector_constant(child->type, ICE_NULL, expected);
+		}
 		else
 			ice_check(vector->children[i]->count == expected,
 					  "Parquet columns of one nested field disagree: found %d values, expected %d",
@@ -112,6 +116,9 @@ read_node(const FileField *field, const Selection *rows, Levels *levels)
 
 		children[i] = read_node(&field->children[i], rows, has_levels ? &unused : levels);
 		has_levels |= children[i] != NULL;
+
+		/* A leaf takes little, but a struct may have thousands. */
+		read_memory_check(0);
 	}
 	if (!has_levels)
 		return NULL;

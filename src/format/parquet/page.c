@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "base/limits.h"
 #include "format/parquet/bit_unpack.h"
 #include "format/parquet/page.h"
 
@@ -41,6 +42,7 @@ page_buffer_reserve(PageBuffer *buffer, size_t size, size_t kept)
 		ice_too_large("Parquet page of %zu bytes passes the limit of 1 GB", size);
 
 	/* A chunk's pages are of about one size; some slack saves growing for each. */
+	read_memory_check(size + size / 8);
 	buffer->capacity = Min(size + size / 8, limit);
 	buffer->data = MemoryContextAlloc(buffer->context, buffer->capacity + UNPACK_PADDING);
 	if (old != NULL)
@@ -250,8 +252,10 @@ decompress(Codec codec, Bytes stored, size_t plain_size, PageBuffer *buffer)
 	/* A page without values may hold nothing at all, which is no valid compressed stream. */
 	if (codec != CODEC_NONE && stored.length > 0)
 	{
-		uint8 *into = page_buffer_reserve(buffer, plain_size, 0);
+		uint8 *into;
 
+		limit_check_ratio(stored.length, plain_size);
+		into = page_buffer_reserve(buffer, plain_size, 0);
 		plain = bytes_make(into, codec_decompress(codec, stored, into, plain_size));
 	}
 	ice_check(plain.length == plain_size, "Parquet page holds %zu bytes, expected %zu",

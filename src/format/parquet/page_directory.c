@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "base/limits.h"
 #include "format/parquet/page_directory.h"
 
 /* Longer bounds are left out: they would be most of the directory. */
@@ -71,6 +72,8 @@ page_directory_add(PageDirectory *directory, ByteRange range, int64 row_count,
 		append_bytes(&directory->bounds, min);
 		append_bytes(&directory->bounds, max);
 	}
+	if (directory->entries.len + sizeof(entry) >= directory->entries.maxlen)
+		read_memory_check((size_t) directory->entries.maxlen + directory->bounds.maxlen);
 	append_bytes(&directory->entries, bytes_make(&entry, sizeof(entry)));
 }
 

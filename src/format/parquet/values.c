@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "base/limits.h"
 #include "format/parquet/values.h"
 
 /* Values that are decoded at a time into arrays on the stack. */
@@ -179,8 +180,8 @@ read_string_parts(ValueDecoder *decoder, int count, uint32 *prefixes, Bytes *suf
 static const uint8 *
 read_prefixed_strings(ValueDecoder *decoder, int count)
 {
-	uint32 *prefixes = palloc(sizeof(uint32) * count);
-	Bytes *strings = palloc(sizeof(Bytes) * count);
+	uint32 *prefixes = read_memory_allocate(sizeof(uint32) * count);
+	Bytes *strings = read_memory_allocate(sizeof(Bytes) * count);
 	uint64 total = read_string_parts(decoder, count, prefixes, strings);
 	Bytes previous = {decoder->previous.data, decoder->previous_length};
 	uint8 *block;
@@ -188,7 +189,7 @@ read_prefixed_strings(ValueDecoder *decoder, int count)
 
 	if (!AllocSizeIsValid(total))
 		ice_too_large("strings of one batch of Parquet rows pass the limit of 1 GB");
-	block = next = palloc(total);
+	block = next = read_memory_allocate(total);
 	for (int i = 0; i < count; i++)
 	{
 		memcpy(next, previous.data, prefixes[i]);
@@ -242,7 +243,7 @@ read_streams(ValueDecoder *decoder, int count)
 {
 	size_t width = decoder->leaf->stored_width;
 	const uint8 *first = byte_reader_take(&decoder->input, count).data;
-	uint8 *values = palloc(width * count);
+	uint8 *values = read_memory_allocate(width * count);
 
 	if (width == sizeof(float))
 		join_streams(first, decoder->stream_length, sizeof(float), count, values);
@@ -290,7 +291,7 @@ value_decoder_read(ValueDecoder *decoder, int count)
 		return read_streams(decoder, count);
 	if (decoder->encoding == ENCODING_DELTA_BYTE_ARRAY)
 		return read_prefixed_strings(decoder, count);
-	values = palloc(size);
+	values = read_memory_allocate(size);
 	read_into(decoder, count, values);
 	return values;
 }

@@ -6,10 +6,16 @@
 
 #include <sanitizer/asan_interface.h>
 
+#include "base/limits.h"
 #include "fuzz/fuzz.h"
 #include "shim/shim.h"
 
-#define MEMORY_CAP ((size_t) 1536 * 1024 * 1024)
+/*
+ * With so low a limit, small inputs find any allocation that escapes it.  The cap leaves room for
+ * arrays that double after they were checked.
+ */
+#define READ_MEMORY_MB 8
+#define MEMORY_CAP (ICE_MEGABYTE * 5 * READ_MEMORY_MB)
 
 void
 fuzz_step(void (*step)(void *arg), void *arg)
@@ -32,6 +38,7 @@ run_target(void *input)
 void
 fuzz_run(Bytes input)
 {
+	read_limits.memory = READ_MEMORY_MB * 1024;
 	shim_memory_cap = MEMORY_CAP;
 	fuzz_step(run_target, &input);
 }

@@ -12,6 +12,8 @@
  *   --int96 TYPE         read INT96 and ORC timestamps as this Iceberg type
  *   --portable           do not use SIMD kernels
  *   --no-skipping        use neither the statistics of pages, nor bloom filters, nor dictionaries
+ *   --max-memory MB      iceberg_fdw.max_read_memory
+ *   --max-ratio N        iceberg_fdw.max_compression_ratio
  *   --quiet              decode the rows, but do not print them
  *
  * For each file it prints {"schema": ...}, then [position, value, ...] for each row, and then
@@ -24,6 +26,7 @@
 #include "utils/memutils.h"
 
 #include "base/fast_paths.h"
+#include "base/limits.h"
 #include "base/value_text.h"
 #include "format/file_reader.h"
 #include "format/vector_json.h"
@@ -257,6 +260,12 @@ apply_option(int letter)
 			fast_paths.page_skipping = fast_paths.bloom_filters = false;
 			fast_paths.dictionary_pruning = false;
 			return true;
+		case 'm':
+			read_limits.memory = atoi(optarg) * 1024;
+			return true;
+		case 'z':
+			read_limits.compression_ratio = atoi(optarg);
+			return true;
 		case 'q':
 			options.quiet = true;
 			return true;
@@ -269,11 +278,18 @@ int
 main(int argc, char **argv)
 {
 	static const struct option known[] = {
-		{"column", required_argument, NULL, 'c'}, {"where", required_argument, NULL, 'w'},
-		{"rows", required_argument, NULL, 'r'},	  {"sample", required_argument, NULL, 's'},
-		{"integers", no_argument, NULL, 'i'},	  {"int96", required_argument, NULL, 't'},
-		{"portable", no_argument, NULL, 'p'},	  {"no-skipping", no_argument, NULL, 'n'},
-		{"quiet", no_argument, NULL, 'q'},		  {0},
+		{"column", required_argument, NULL, 'c'},
+		{"where", required_argument, NULL, 'w'},
+		{"rows", required_argument, NULL, 'r'},
+		{"sample", required_argument, NULL, 's'},
+		{"integers", no_argument, NULL, 'i'},
+		{"int96", required_argument, NULL, 't'},
+		{"portable", no_argument, NULL, 'p'},
+		{"no-skipping", no_argument, NULL, 'n'},
+		{"max-memory", required_argument, NULL, 'm'},
+		{"max-ratio", required_argument, NULL, 'z'},
+		{"quiet", no_argument, NULL, 'q'},
+		{0},
 	};
 	int letter;
 
