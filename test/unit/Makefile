@@ -8,7 +8,7 @@
 # With SANITIZE=1, fuzz_NAME just runs the files that it is given.
 
 PG_CONFIG ?= pg_config
-ROOT := $(abspath ../..)
+ROOT := ../..
 BUILD := $(ROOT)/build/unit$(if $(FUZZ),-fuzz,$(if $(SANITIZE),-sanitized))
 
 SANITIZERS = -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
