@@ -27,23 +27,11 @@ CREATE FOREIGN TABLE t (a int) SERVER o_files OPTIONS (table_name 'x');
 CREATE FOREIGN TABLE t (a int OPTIONS (fieldid '1')) SERVER o_files;
 
 -- What this version lacks is refused by name.
-ALTER SERVER o_files OPTIONS (SET warehouse 'gs://bucket/lake');
-DO $$
-DECLARE
-  option text;
-BEGIN
-  FOREACH option IN ARRAY '{azure_endpoint,
-    gcs_endpoint, updatable,
-    azure_account_key, azure_sas_token, gcs_token, use_ambient_credentials}'::text[] LOOP
-    BEGIN
-      EXECUTE format('ALTER SERVER o_rest OPTIONS (%I ''1'')', option);
-    EXCEPTION WHEN feature_not_supported THEN
-      RAISE NOTICE '%', SQLERRM;
-    END;
-  END LOOP;
-END $$;
+ALTER SERVER o_files OPTIONS (SET warehouse 'hdfs://host/lake');
+ALTER SERVER o_rest OPTIONS (updatable '1');
 
 -- Bad values of a server.
+ALTER SERVER o_files OPTIONS (SET warehouse 'abfss://c@a.dfs.core.windows.net/w?sv=1&sig=hunter2');
 CREATE SERVER o_bad FOREIGN DATA WRAPPER iceberg_fdw;
 ALTER SERVER o_rest OPTIONS (SET catalog 'hadoop');
 ALTER SERVER o_rest OPTIONS (SET catalog 'filesystem');
@@ -74,6 +62,12 @@ CREATE USER MAPPING FOR PUBLIC SERVER o_rest OPTIONS (token E'hunter2\r\nX-Other
 CREATE USER MAPPING FOR PUBLIC SERVER o_rest OPTIONS (token 'hunter2', client_secret 'hunter2');
 CREATE USER MAPPING FOR PUBLIC SERVER o_rest OPTIONS (client_id 'app');
 CREATE USER MAPPING FOR PUBLIC SERVER o_rest OPTIONS (aws_secret_access_key 'hunter2');
+CREATE USER MAPPING FOR PUBLIC SERVER o_rest OPTIONS (azure_account_key 'a', azure_sas_token 'b');
+CREATE USER MAPPING FOR PUBLIC SERVER o_rest OPTIONS (azure_client_secret 'hunter2');
+CREATE USER MAPPING FOR PUBLIC SERVER o_rest OPTIONS (gcs_access_key_id 'a');
+CREATE USER MAPPING FOR PUBLIC SERVER o_rest OPTIONS (gcs_token 'a', gcs_service_account_key '{}');
+CREATE USER MAPPING FOR PUBLIC SERVER o_rest
+  OPTIONS (use_ambient_credentials 'on', aws_access_key_id 'a', aws_secret_access_key 'b');
 CREATE USER MAPPING FOR PUBLIC SERVER o_rest OPTIONS (token E' pasted\n');
 
 -- Tables and columns.

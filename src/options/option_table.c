@@ -80,6 +80,10 @@ static const OptionSpec option_specs[] = {
 	{"s3_endpoint", SERVER(OPTION_URL, s3_endpoint), true},
 	{"s3_region", SERVER(OPTION_REGION, s3_region), true},
 	{"s3_path_style", SERVER(OPTION_BOOLEAN, s3_path_style), true},
+	{"azure_endpoint", SERVER(OPTION_URL, azure_endpoint), true},
+	{"azure_authority_host", SERVER(OPTION_URL, azure_authority_host), true},
+	{"gcs_endpoint", SERVER(OPTION_URL, gcs_endpoint), true},
+	{"gcs_token_uri", SERVER(OPTION_URL, gcs_token_uri), true},
 	{"local_root", SERVER(OPTION_LOCAL_PATH, local_root), true},
 	{"name_case", SERVER(OPTION_NAME_CASE, preserve_case)},
 	{"metadata_views", SERVER(OPTION_VIEW_SET, metadata_views)},
@@ -96,6 +100,17 @@ static const OptionSpec option_specs[] = {
 	{"aws_access_key_id", MAPPING(OPTION_SECRET, aws_access_key_id), true},
 	{"aws_secret_access_key", MAPPING(OPTION_SECRET, aws_secret_access_key), true},
 	{"aws_session_token", MAPPING(OPTION_SECRET, aws_session_token), true},
+	{"use_ambient_credentials", MAPPING(OPTION_BOOLEAN, use_ambient_credentials), true},
+	{"azure_account_name", MAPPING(OPTION_SECRET, azure_account_name), true},
+	{"azure_account_key", MAPPING(OPTION_SECRET, azure_account_key), true},
+	{"azure_sas_token", MAPPING(OPTION_SECRET, azure_sas_token), true},
+	{"azure_tenant_id", MAPPING(OPTION_SECRET, azure_tenant_id), true},
+	{"azure_client_id", MAPPING(OPTION_SECRET, azure_client_id), true},
+	{"azure_client_secret", MAPPING(OPTION_SECRET, azure_client_secret), true},
+	{"gcs_token", MAPPING(OPTION_SECRET, gcs_token), true},
+	{"gcs_service_account_key", MAPPING(OPTION_TEXT, gcs_service_account_key), true},
+	{"gcs_access_key_id", MAPPING(OPTION_SECRET, gcs_access_key_id), true},
+	{"gcs_secret_access_key", MAPPING(OPTION_SECRET, gcs_secret_access_key), true},
 
 	{"namespace", TABLE(OPTION_NAMESPACE, namespace_levels)},
 	{"table", TABLE(OPTION_NAME, table)},
@@ -122,13 +137,7 @@ static const OptionSpec option_specs[] = {
 	{"metadata_column", COLUMN(OPTION_METADATA_COLUMN, metadata_column)},
 
 	/* Reserved names, which are refused wherever they stand. */
-	{"azure_endpoint"},
-	{"gcs_endpoint"},
 	{"updatable"},
-	{"azure_account_key"},
-	{"azure_sas_token"},
-	{"gcs_token"},
-	{"use_ambient_credentials"},
 };
 
 const char *const catalog_kind_names[] = {"rest", "filesystem", "glue", "hive", "jdbc", NULL};

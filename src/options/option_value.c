@@ -12,6 +12,8 @@
 
 #include "options/option_table.h"
 
+#define PATH_HINT "Give an absolute path, or an s3://, abfss://, wasbs:// or gs:// URL."
+
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
@@ -180,6 +182,32 @@ option_region(DefElem *option)
 	return region;
 }
 
+/* What comes before an `@` is a container on Azure, and would be credentials elsewhere. */
+static void
+check_remote_path(DefElem *option, char *path)
+{
+	size_t scheme = scheme_length(path);
+	const char *bucket = path + scheme + strlen("://");
+	bool is_azure = scheme_is(path, "abfss") || scheme_is(path, "abfs") ||
+					scheme_is(path, "wasbs") || scheme_is(path, "wasb");
+	bool is_s3 = scheme_is(path, "s3") || scheme_is(path, "s3a") || scheme_is(path, "s3n");
+
+	if (!is_azure && !is_s3 && !scheme_is(path, "gs"))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("storage scheme \"%.*s\" in option \"%s\" is not supported", (int) scheme,
+					   path, option->defname),
+				errhint(PATH_HINT));
+	for (size_t i = 0; i < scheme; i++)
+		path[i] = (char) pg_ascii_tolower(path[i]);
+	if (bucket[-1] != '/' || strcspn(bucket, "/@") == 0 ||
+		strcspn(bucket, is_azure ? ":" : ":@") < strcspn(bucket, "/") ||
+		(is_azure && strstr(bucket, "sig=") != NULL))
+		option_refuse_unseen(
+			option,
+			psprintf("Write %.*s://%s/folder, without credentials.", is_s3 ? 2 : (int) scheme, path,
+					 is_azure ? "container@account.dfs.core.windows.net" : "bucket"));
+}
+
 const char *
 option_path(DefElem *option, bool may_be_remote, bool may_be_relative)
 {
@@ -190,21 +218,9 @@ option_path(DefElem *option, bool may_be_remote, bool may_be_relative)
 	if (!is_local && !may_be_remote)
 		option_refuse_unseen(option, "Give an absolute path on the database server.");
 	if (!is_local && scheme == 0 && !may_be_relative)
-		option_refuse(option, "Give an absolute path or an s3:// URL.");
+		option_refuse(option, PATH_HINT);
 	if (!is_local && scheme > 0)
-	{
-		const char *bucket = path + scheme + strlen("://");
-
-		if (!scheme_is(path, "s3") && !scheme_is(path, "s3a") && !scheme_is(path, "s3n"))
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("storage scheme \"%.*s\" in option \"%s\" is not supported",
-						   (int) scheme, path, option->defname),
-					errhint("Give an absolute path or an s3:// URL."));
-		if (bucket[-1] != '/' || strcspn(bucket, "/") == 0 ||
-			strcspn(bucket, "@") < strcspn(bucket, "/") ||
-			strcspn(bucket, ":") < strcspn(bucket, "/"))
-			option_refuse_unseen(option, "Write s3://bucket/folder, without credentials.");
-	}
+		check_remote_path(option, path);
 	strip_trailing_slashes(path);
 	return string_to_utf8(path);
 }

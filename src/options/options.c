@@ -15,6 +15,7 @@
 #include "catalog/pg_user_mapping.h"
 #include "fmgr.h"
 #include "foreign/foreign.h"
+#include "miscadmin.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -127,6 +128,27 @@ server_options_parse(const List *options)
 	return server;
 }
 
+/* Each store takes one kind of credentials, with all of its parts. */
+static void
+mapping_check_stores(const List *options, const MappingOptions *mapping)
+{
+	static const char *const kinds[][3] = {
+		{"azure_account_key", "azure_sas_token", "azure_client_secret"},
+		{"gcs_token", "gcs_service_account_key", "gcs_access_key_id"}};
+	const char *hint = "Give one kind of credentials for each store.";
+
+	for (size_t store = 0; store < lengthof(kinds); store++)
+		for (size_t i = 0; i < 3; i++)
+			options_exclude(options, kinds[store][i], kinds[store][(i + 1) % 3], hint);
+	if (mapping->use_ambient_credentials)
+		options_exclude(options, "use_ambient_credentials", "aws_access_key_id", hint);
+	option_requires(options, "azure_tenant_id", "azure_client_id");
+	option_requires(options, "azure_client_id", "azure_client_secret");
+	option_requires(options, "azure_client_secret", "azure_tenant_id");
+	option_requires(options, "gcs_access_key_id", "gcs_secret_access_key");
+	option_requires(options, "gcs_secret_access_key", "gcs_access_key_id");
+}
+
 static MappingOptions *
 mapping_options_parse(const List *options)
 {
@@ -139,7 +161,18 @@ mapping_options_parse(const List *options)
 	option_requires(options, "aws_access_key_id", "aws_secret_access_key");
 	option_requires(options, "aws_secret_access_key", "aws_access_key_id");
 	option_requires(options, "aws_session_token", "aws_access_key_id");
+	mapping_check_stores(options, mapping);
 	return mapping;
+}
+
+/* A role may alter its own mapping, and must not gain the server's identity by that. */
+static void
+mapping_options_validate(const List *options)
+{
+	if (mapping_options_parse(options)->use_ambient_credentials && !superuser())
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied to set option \"use_ambient_credentials\""),
+				errdetail("Only a superuser may create or alter a user mapping that has it."));
 }
 
 static void
@@ -221,7 +254,7 @@ iceberg_fdw_validator(PG_FUNCTION_ARGS)
 	if (object == ForeignServerRelationId)
 		server_options_parse(options);
 	else if (object == UserMappingRelationId)
-		mapping_options_parse(options);
+		mapping_options_validate(options);
 	else if (object == ForeignTableRelationId)
 		table_options_parse(options);
 	else if (object == AttributeRelationId)

@@ -102,6 +102,10 @@ typedef struct ServerOptions
 	const char *s3_region;
 	bool has_s3_path_style;
 	bool s3_path_style;
+	const char *azure_endpoint;
+	const char *azure_authority_host;
+	const char *gcs_endpoint;
+	const char *gcs_token_uri;
 	const char *local_root;
 	bool preserve_case;
 	MetadataViewSet metadata_views;
@@ -122,6 +126,16 @@ typedef struct MappingOptions
 	const char *aws_secret_access_key;
 	const char *aws_session_token;
 	bool use_ambient_credentials;
+	const char *azure_account_name;
+	const char *azure_account_key;
+	const char *azure_sas_token;
+	const char *azure_tenant_id;
+	const char *azure_client_id;
+	const char *azure_client_secret;
+	const char *gcs_token;
+	const char *gcs_service_account_key;
+	const char *gcs_access_key_id;
+	const char *gcs_secret_access_key;
 } MappingOptions;
 
 typedef struct TableOptions

@@ -304,11 +304,12 @@ object_store_of(const Location *location)
 						"for its \"location\"."));
 	if (store != NULL)
 		return store;
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("storage scheme \"%.*s\" of file \"%s\" is not supported", (int) length,
-				   location->path, location->shown),
-			errhint("Local files and S3 can be read.  If the table was copied there, set its "
-					"option \"original_location\"."));
+	ereport(
+		ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		errmsg("storage scheme \"%.*s\" of file \"%s\" is not supported", (int) length,
+			   location->path, location->shown),
+		errhint("Local files, S3, Azure and GCS can be read.  If the table was copied there, set "
+				"its option \"original_location\"."));
 }
 
 /* Raises an error unless the path may be read.  Every access to a file starts here. */

@@ -7,6 +7,8 @@
 
 #include "storage/sigv4.h"
 
+#define AWS_DEFAULT_REGION "us-east-1"
+
 /* Under which the token cache has ambient keys, with the key id first. */
 #define AWS_AMBIENT_PURPOSE "aws"
 
@@ -19,5 +21,11 @@ extern bool aws_credentials_get(const ServerOptions *server, const MappingOption
 
 /* For keys that were refused.  True if asking again may give others. */
 extern bool aws_credentials_discard(const ServerOptions *server, const MappingOptions *mapping);
+
+/* An error if the mapping asks for ambient credentials, and the server may not have them. */
+extern void aws_credentials_check(const ServerOptions *server, const MappingOptions *mapping);
+
+/* Amazon's own endpoint of a service. */
+extern char *aws_service_url(const char *service, const char *region);
 
 #endif

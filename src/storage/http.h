@@ -74,6 +74,7 @@ struct HttpRequest
 	const char *proxy;		  /* a URL; "" for none; NULL for what the environment says */
 	const char *subject;	  /* for messages, such as `read file "s3://b/k"` */
 	size_t max_body;
+	long time_limit_s;		 /* of each attempt, if request_timeout is not enough; or 0 */
 	ByteRange range;		 /* none if its length is 0 */
 	bool range_may_pass_end; /* the reply may stop short where the file does */
 	List *headers;			 /* lines made by http_header() */
@@ -144,6 +145,9 @@ extern Bytes http_take_body(HttpRequest *request);
 extern void http_release(HttpRequest *request);
 
 extern const char *http_method_name(HttpMethod method);
+
+/* The value of the request's Range header, or NULL. */
+extern char *http_range_text(const HttpRequest *request);
 
 /* A header line.  An error if the value could break out of it. */
 extern char *http_header(const char *name, const char *value);

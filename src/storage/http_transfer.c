@@ -175,6 +175,18 @@ transfer_add_headers(Transfer *transfer, const List *lines)
 	}
 }
 
+char *
+http_range_text(const HttpRequest *request)
+{
+	ByteRange range = request->range;
+
+	if (range.length == 0)
+		return NULL;
+	if (range.offset == HTTP_RANGE_SUFFIX)
+		return psprintf("bytes=-" INT64_FORMAT, range.length);
+	return psprintf("bytes=" INT64_FORMAT "-" INT64_FORMAT, range.offset, range_end(range) - 1);
+}
+
 static bool
 has_body(const HttpRequest *request)
 {
@@ -185,15 +197,11 @@ static void
 transfer_make_headers(Transfer *transfer)
 {
 	const HttpRequest *request = &transfer->request;
-	ByteRange range = request->range;
 	MemoryContext previous = MemoryContextSwitchTo(request->context);
 	List *lines = request->sign != NULL ? request->sign(request) : NIL;
 
-	if (range.length > 0 && range.offset == HTTP_RANGE_SUFFIX)
-		lines = lappend(lines, psprintf("Range: bytes=-" INT64_FORMAT, range.length));
-	else if (range.length > 0)
-		lines = lappend(lines, psprintf("Range: bytes=" INT64_FORMAT "-" INT64_FORMAT, range.offset,
-										range.offset + range.length - 1));
+	if (request->range.length > 0)
+		lines = lappend(lines, http_header("Range", http_range_text(request)));
 
 	/* A header without a value keeps libcurl from adding its own. */
 	if (has_body(request))
@@ -270,6 +278,7 @@ handle_set_request(CURL *handle, Transfer *transfer)
 	handle_set_text(handle, CURLOPT_CAINFO, request->ca_file);
 	handle_set_text(handle, CURLOPT_PROXY, request->proxy);
 	handle_set_method(handle, request);
+	curl_easy_setopt(handle, CURLOPT_TIMEOUT, request->time_limit_s);
 
 	/* A file's bytes are wanted as they are stored. */
 	if (request->peer == HTTP_PEER_CATALOG)

@@ -7,7 +7,6 @@
 #include "utils/timestamp.h"
 
 #include "storage/object_store.h"
-#include "storage/token_cache.h"
 
 #define MAX_SHORT_REPLY ((size_t) 1024 * 1024)
 
@@ -44,9 +43,7 @@ http_fill(HttpRequest *http, const ObjectRequest *request)
 	http->headers = list_copy(call->headers);
 	http->body = call->body;
 	if (call->method == HTTP_PUT || call->method == HTTP_POST)
-		http->content_type = call->method == HTTP_POST && call->body.length > 0
-								 ? "application/xml"
-								 : "application/octet-stream";
+		http->content_type = either(call->content_type, "application/octet-stream");
 	http->max_body = call->max_body > 0 ? call->max_body : MAX_SHORT_REPLY;
 	http->is_throttled = reply_is_throttled;
 	http->range = call->range;

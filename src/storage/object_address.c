@@ -8,7 +8,7 @@
 #include "storage/path.h"
 #include "storage/url.h"
 
-static const ObjectStore *const object_stores[] = {&s3_store};
+static const ObjectStore *const object_stores[] = {&s3_store, &azure_store, &gcs_store};
 
 /* NULL if no store has the path's scheme. */
 const ObjectStore *
@@ -82,6 +82,33 @@ object_set_url(ObjectRequest *request, const char *bucket_url)
 	else if (url_parse(url, &parts) && parts.path[0] == '\0')
 		url = psprintf("%s/", url);
 	request->http->url = query != NULL ? psprintf("%s?%s", url, query) : url;
+}
+
+/* What the catalog says goes with its own credentials; with others, the server's option wins. */
+const char *
+object_setting(const ObjectRequest *request, const char *option, const char *property)
+{
+	return request->uses_grant ? either(property, option) : either(option, property);
+}
+
+/* A catalog must not be able to draw the mapping's credentials to a host of its choice. */
+char *
+object_withheld_hint(const char *endpoint_option)
+{
+	return psprintf("The user mapping's credentials are not sent to an endpoint that only the "
+					"catalog names.  To use them there, set the server's \"%s\".",
+					endpoint_option);
+}
+
+/* The mapping's token for the request, which is replaced once if the store rejects it. */
+const char *
+object_log_in(ObjectRequest *request, const char *purpose, TokenFetch fetch)
+{
+	const Storage *storage = request->location.storage;
+
+	request->token = token_cache_get(storage->server, storage->mapping, purpose, fetch, NULL);
+	request->token_purpose = purpose;
+	return request->token;
 }
 
 void

@@ -43,7 +43,7 @@ reply_is_missing(const HttpReply *reply)
 bool
 reply_is_throttled(const HttpReply *reply)
 {
-	static const char *const marks[] = {"<Code>SlowDown", "<Code>ServerBusy<",
+	static const char *const marks[] = {"<Code>SlowDown", "<Code>ServerBusy<", "<Code>Throttling<",
 										"<Code>ConditionalRequestConflict<"};
 
 	for (size_t i = 0; i < lengthof(marks); i++)

@@ -11,9 +11,12 @@
 
 #include "storage/storage_internal.h"
 #include "storage/store_reply.h"
+#include "storage/token_cache.h"
 
 #define HOST_LABEL_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
 #define NAME_CHARACTERS HOST_LABEL_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ_"
+
+#define XML_TYPE "application/xml"
 
 #define VENDED_KEY_HINT "The catalog vended the credentials: check what it grants on the table."
 
@@ -33,6 +36,7 @@ typedef struct ObjectCall
 	const char *query; /* encoded, or NULL */
 	List *headers;
 	Bytes body;
+	const char *content_type; /* NULL for a file's bytes */
 	ByteRange range;
 	int64 expected_size; /* for a range at the file's end: a hint that may be wrong */
 	size_t max_body;	 /* 0 for a short reply */
@@ -124,6 +128,10 @@ extern ObjectName object_name(const char *path);
 extern const char *object_bucket(const Location *location);
 extern const char *object_endpoint(const char *endpoint, const char *store_name);
 extern void object_set_url(ObjectRequest *request, const char *bucket_url);
+extern const char *object_setting(const ObjectRequest *request, const char *option,
+								  const char *property);
+extern char *object_withheld_hint(const char *endpoint_option);
+extern const char *object_log_in(ObjectRequest *request, const char *purpose, TokenFetch fetch);
 extern void object_set_bearer(ObjectRequest *request, const char *token);
 
 /* object.c; a request that is started must be polled or waited for to be sent */

@@ -11,7 +11,6 @@
 #include "storage/object_store.h"
 #include "storage/url.h"
 
-#define DEFAULT_REGION "us-east-1"
 #define MAX_REGION_LENGTH 40
 #define MAX_KNOWN_REGIONS 256
 
@@ -87,13 +86,10 @@ vended_keys(const Location *location, AwsSigner *signer)
 	return signer->access_key_id != NULL && signer->secret_access_key != NULL;
 }
 
-/* What the catalog says goes with its own keys; with others, the server's options come first. */
 static const char *
 s3_setting(const ObjectRequest *request, const char *option, const char *key)
 {
-	const char *property = grant_setting(&request->location, key);
-
-	return request->uses_grant ? either(property, option) : either(option, property);
+	return object_setting(request, option, grant_setting(&request->location, key));
 }
 
 static const char *
@@ -103,7 +99,7 @@ s3_region(const ObjectRequest *request)
 	const NameValue *known = known_region_find(location);
 	const char *key = grant_setting(location, "client.region") ? "client.region" : "s3.region";
 	const char *region =
-		either(s3_setting(request, location->storage->server->s3_region, key), DEFAULT_REGION);
+		either(s3_setting(request, location->storage->server->s3_region, key), AWS_DEFAULT_REGION);
 
 	if (!consists_of(region, NAME_CHARACTERS))
 		ereport(
@@ -132,10 +128,8 @@ static char *
 s3_bucket_url(const ObjectRequest *request, const char *endpoint)
 {
 	const char *bucket = object_bucket(&request->location);
-	const char *region = request->region;
-	const char *url = endpoint != NULL ? object_endpoint(endpoint, "S3")
-									   : psprintf("https://s3.%s.amazonaws.com%s", region,
-												  strncmp(region, "cn-", 3) == 0 ? ".cn" : "");
+	const char *url =
+		endpoint != NULL ? object_endpoint(endpoint, "S3") : aws_service_url("s3", request->region);
 	int scheme_length = (int) (strcspn(url, ":") + strlen("://"));
 
 	if (s3_uses_path_style(request, endpoint, bucket))
@@ -192,11 +186,8 @@ sign_with_mapping(ObjectRequest *request, const char *endpoint, AwsSigner *signe
 	if (!has_keys)
 		request->key_hint = "No keys were sent.  Give \"aws_access_key_id\" and "
 							"\"aws_secret_access_key\" in a user mapping.";
-
-	/* A catalog must not be able to draw the mapping's keys to a host of its choice. */
 	else if (endpoint != storage->server->s3_endpoint)
-		request->key_hint = "The user mapping's keys are not sent to an endpoint that only the "
-							"catalog names.  To use them there, set the server's \"s3_endpoint\".";
+		request->key_hint = object_withheld_hint("s3_endpoint");
 	else if (aws_credentials_get(storage->server, mapping, signer))
 	{
 		bool is_ambient = mapping->use_ambient_credentials;

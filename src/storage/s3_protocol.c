@@ -52,7 +52,7 @@ s3_completion(const char *upload, const List *etags)
 						 foreach_current_index(cell) + 1, xml_escape(lfirst(cell)));
 	appendStringInfoString(&body, "</CompleteMultipartUpload>");
 	return (ObjectCall){OBJECT_WRITE, HTTP_POST, s3_upload_query(upload),
-						.body = bytes_of_string(body.data)};
+						.body = bytes_of_string(body.data), .content_type = XML_TYPE};
 }
 
 const ObjectProtocol s3_protocol = {

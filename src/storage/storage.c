@@ -7,6 +7,7 @@
 #include "utils/acl.h"
 #include "utils/memutils.h"
 
+#include "storage/aws_credentials.h"
 #include "storage/data_cache.h"
 #include "storage/object_store.h"
 
@@ -30,6 +31,7 @@ storage_create(const ServerOptions *server, const MappingOptions *mapping,
 	Storage *storage = palloc(sizeof(Storage));
 
 	storage_check_access(server, table);
+	aws_credentials_check(server, mapping);
 	*storage = (Storage){CurrentMemoryContext, server, mapping, table};
 	storage->table_owner_owns_server =
 		table != NULL && has_privs_of_role(table->owner, server->owner);
