@@ -105,6 +105,7 @@ grant_renew(void *arg)
 	Bytes written = rest_notes_write(&notes);
 
 	rest_renewal_remember(rest_session(catalog), target->key, &notes);
+	rest_signer_forget(target->signer);
 	MemoryContextSwitchTo(caller);
 	notes = rest_notes_read(written);
 	MemoryContextDelete(work);
@@ -121,6 +122,7 @@ rest_grant_access(const Catalog *catalog, const TableOptions *table, const Table
 	*target = (RenewalTarget){*catalog, table, renewal_key(table, pointer)};
 	rest_renewal_recall(rest_session(catalog), target->key, &notes);
 	storage_set_grant(storage, notes.grant, grant_renew, target);
+	target->signer = rest_signer_attach(catalog, table, &notes.grant, storage);
 }
 
 /* What tells this content from another that the same location may have had. */

@@ -21,9 +21,6 @@ typedef struct RestSession
 	uint64 server_hash;
 	uint64 mapping_hash;
 
-	char *token;		   /* from OAuth2, or NULL */
-	double token_renew_at; /* on http_clock() */
-
 	MemoryContext config_context; /* NULL until the configuration has been fetched */
 	RestConfig config;
 	bool has_one_level; /* the catalog has said that its namespaces do not nest */
@@ -94,8 +91,8 @@ extern bool rest_reauthorize(const Catalog *catalog, HttpRequest *refused, const
 /* What the mapping logs in with, in words. */
 extern const char *rest_login_kind(const Catalog *catalog);
 
-/* Makes the next call log in anew, unless that token (NULL: any) has been replaced already. */
-extern void rest_forget_token(const Catalog *catalog, const char *token);
+/* Makes the next call log in anew. */
+extern void rest_forget_token(const Catalog *catalog);
 
 /* What is kept with a table's pointer. */
 typedef struct RestNotes

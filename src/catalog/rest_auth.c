@@ -5,17 +5,12 @@
  */
 #include "postgres.h"
 
-#include <float.h>
-
-#include "utils/memutils.h"
-
 #include "catalog/rest.h"
 #include "storage/aws_credentials.h"
+#include "storage/oauth2.h"
 #include "storage/url.h"
 
-/* A token is renewed when this share of its life is left, but no more than this long before. */
-#define RENEWAL_SHARE 0.2
-#define MAX_RENEWAL_LEAD_MS (5 * 60 * 1000.0)
+#define TOKEN_PURPOSE "catalog"
 
 bool
 rest_trusts(const ServerOptions *server, const char *url)
@@ -49,98 +44,39 @@ token_form(const Catalog *catalog)
 	return psprintf("%s&client_id=%s", form, url_encode(mapping->client_id, ""));
 }
 
-/* Only the documented members are shown: any other text could repeat the secret in some form. */
-static void __attribute__((noreturn)) token_refuse(HttpRequest *request, const HttpReply *reply)
-{
-	JsonNode *body = json_tree_try_parse(reply->body);
-	const char *code = reply_text(body, "error");
-	const char *words = reply_text(body, "error_description");
-	const char *message = reply_text(json_node_get(body, "error"), "message");
-	bool is_rejected = reply->status == HTTP_BAD_REQUEST || reply->status == HTTP_UNAUTHORIZED;
-
-	if (code != NULL)
-		message = words != NULL ? psprintf("%s: %s", code, words) : code;
-	if (message == NULL)
-		message = reply->status == HTTP_OK ? "the reply holds no access token" : "";
-	if (is_rejected)
-		http_refuse(request, ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION, message,
-					"Check \"client_id\" and \"client_secret\" in the user mapping, and the "
-					"server's \"oauth2_scope\".");
-	http_refuse(request, 0, message,
-				reply->status < 500 && reply->redirect == NULL
-					? "Check the server's option \"oauth2_server_uri\"."
-					: NULL);
-}
-
-/* `expires_in` may be a number or a string, or be absent. */
-static double
-token_renewal_time(const JsonNode *grant, double sent_at)
-{
-	const char *seconds = reply_text(grant, "expires_in");
-	double life_ms = seconds != NULL ? strtod(seconds, NULL) * 1000 : 0;
-
-	if (!(life_ms > 0))
-		return DBL_MAX;
-	return sent_at + life_ms - Min(life_ms * RENEWAL_SHARE, MAX_RENEWAL_LEAD_MS);
-}
-
 /* The secret goes only where the server's options say, whatever the configuration does. */
-static void
-token_fetch(const Catalog *catalog)
+static Token
+token_fetch(const ServerOptions *server, const MappingOptions *mapping, void *catalog)
 {
-	const ServerOptions *server = catalog->server;
 	const char *url = server->oauth2_server_uri != NULL
 						  ? server->oauth2_server_uri
 						  : psprintf("%s/v1/oauth/tokens", server->uri);
 	HttpRequest *request = catalog_request(
 		catalog, url, psprintf("obtain an OAuth2 token for server \"%s\"", server->name));
-	double sent_at = http_clock();
-	const HttpReply *reply;
-	JsonNode *grant;
-	const char *token;
-	RestSession *session;
 
 	if (rest_trusts(server, url))
 		request->headers = list_concat(request->headers, server->rest_headers);
-	request->secrets = list_make1(pstrdup(catalog->mapping->client_secret));
-	http_set_post(request, HTTP_FORM_TYPE, token_form(catalog));
-	reply = http_wait(request);
-	grant = json_tree_try_parse(reply->body);
-	token = reply_text(grant, "access_token");
-	if (reply->status != HTTP_OK || token == NULL || token[0] == '\0')
-		token_refuse(request, reply);
-	(void) http_header("Authorization", token);
-
-	/* Another task may have fetched one meanwhile. */
-	rest_forget_token(catalog, NULL);
-	session = rest_session(catalog);
-	session->token_renew_at = token_renewal_time(grant, sent_at);
-	session->token = MemoryContextStrdup(session->context, token);
-	http_release(request);
+	request->secrets = list_make1(pstrdup(mapping->client_secret));
+	return oauth2_fetch(request, token_form(catalog),
+						"Check \"client_id\" and \"client_secret\" in the user mapping, and the "
+						"server's \"oauth2_scope\".",
+						"Check the server's option \"oauth2_server_uri\".");
 }
 
-/* A copy of the token to send now, or NULL if the mapping has none. */
+/* The token to send now, or NULL if the mapping has none. */
 static const char *
 token_get(const Catalog *catalog)
 {
-	const RestSession *session = rest_session(catalog);
-
 	if (catalog->mapping->client_secret == NULL)
 		return catalog->mapping->token;
-	if (session->token == NULL || http_clock() >= session->token_renew_at)
-		token_fetch(catalog);
-	return pstrdup(rest_session(catalog)->token);
+	return token_cache_get(catalog->server, catalog->mapping, TOKEN_PURPOSE, token_fetch,
+						   unconstify(Catalog *, catalog));
 }
 
 void
-rest_forget_token(const Catalog *catalog, const char *token)
+rest_forget_token(const Catalog *catalog)
 {
-	RestSession *session = rest_session(catalog);
-
-	if (session->token == NULL || (token != NULL && strcmp(token, session->token) != 0))
-		return;
-	pfree(session->token);
-	session->token = NULL;
+	token_cache_discard(catalog->server, catalog->mapping, TOKEN_PURPOSE, "");
 }
 
 const char *
@@ -213,7 +149,7 @@ token_replace(const Catalog *catalog, HttpRequest *refused, const char *token)
 {
 	MemoryContext caller = CurrentMemoryContext;
 
-	rest_forget_token(catalog, token);
+	token_cache_discard(catalog->server, catalog->mapping, TOKEN_PURPOSE, token);
 	PG_TRY();
 	{
 		(void) token_get(catalog);

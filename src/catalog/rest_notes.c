@@ -28,11 +28,16 @@ typedef struct Renewal
 	Bytes notes;
 } Renewal;
 
+/* To storage/, or to the signer. */
 static bool
 is_of_use(const char *key)
 {
-	return strncmp(key, "s3.", 3) == 0 || strcmp(key, "client.region") == 0 ||
-		   strncmp(key, "signer.", strlen("signer.")) == 0 || strcmp(key, "token") == 0;
+	static const char *const starts[] = {"s3.", "adls.", "gcs.", "client.region", "signer."};
+
+	for (size_t i = 0; i < lengthof(starts); i++)
+		if (strncmp(key, starts[i], strlen(starts[i])) == 0)
+			return true;
+	return strcmp(key, "token") == 0;
 }
 
 /* Whether the server or the mapping settles what one of the catalog's defaults would. */
@@ -80,9 +85,8 @@ properties_vended(const Catalog *catalog, const TableReply *reply)
 
 /* When to renew keys that expire at that many milliseconds since 1970; 0 if there is no telling. */
 static TimestampTz
-renewal_time(const char *expires_at_ms, TimestampTz now)
+renewal_time(int64 milliseconds, TimestampTz now)
 {
-	int64 milliseconds = strtoll(expires_at_ms, NULL, 10);
 	TimestampTz expiry;
 
 	if (milliseconds <= 0 || milliseconds > PG_INT64_MAX / 1000)
@@ -103,10 +107,7 @@ rest_notes_make(const Catalog *catalog, const char *etag, const TableReply *repl
 
 	foreach (cell, properties)
 	{
-		const StorageProperty *property = lfirst(cell);
-		TimestampTz renew_at = strcmp(property->key, "s3.session-token-expires-at-ms") == 0
-								   ? renewal_time(property->value, notes.received_at)
-								   : 0;
+		TimestampTz renew_at = renewal_time(rest_property_expiry(lfirst(cell)), notes.received_at);
 
 		if (renew_at != 0 && (notes.grant.renew_at == 0 || renew_at < notes.grant.renew_at))
 			notes.grant.renew_at = renew_at;

@@ -6,6 +6,7 @@
 
 #include "lib/stringinfo.h"
 
+#include "base/value_text.h"
 #include "catalog/rest_reply.h"
 #include "storage/url.h"
 
@@ -168,6 +169,36 @@ rest_table_repeats(Bytes beginning, const void *known)
 					   bytes_of_string(pointer->metadata_location)) &&
 		   bytes_equal(reply_peek_string(metadata, "\"table-uuid\""),
 					   bytes_of_string(pointer->version));
+}
+
+/* A shared access signature is a query, in which `se` is a time in UTC or a date. */
+static int64
+signature_expiry(const char *signature)
+{
+	const char *query = psprintf("&%s", signature + (signature[0] == '?'));
+	const char *start = strstr(query, "&se=");
+	const char *text;
+	IceValue value;
+
+	if (start == NULL)
+		return 0;
+	start += strlen("&se=");
+	text = url_decode(pnstrdup(start, strcspn(start, "&Z")));
+	if (strchr(text, 'T') == NULL)
+		text = psprintf("%sT00:00:00", text);
+	if (!ice_value_parse(ICE_TYPE(ICE_TIMESTAMP), bytes_of_string(text), &value))
+		return 0;
+	return (int64) value.integer / 1000;
+}
+
+int64
+rest_property_expiry(const StorageProperty *property)
+{
+	if (strstr(property->key, "token-expires-at") != NULL)
+		return strtoll(property->value, NULL, 10);
+	if (strncmp(property->key, "adls.sas-token", strlen("adls.sas-token")) == 0)
+		return signature_expiry(property->value);
+	return 0;
 }
 
 CatalogPage

@@ -40,6 +40,9 @@ extern TableReply rest_table_parse(Bytes body, const RestConfig *config);
  */
 extern bool rest_table_repeats(Bytes beginning, const void *known);
 
+/* The end of a credential's life that a property tells, in milliseconds since 1970; or 0. */
+extern int64 rest_property_expiry(const StorageProperty *property);
+
 extern CatalogPage rest_tables_parse(const JsonNode *reply);
 extern CatalogPage rest_namespaces_parse(const JsonNode *reply, const List *parent_levels);
 

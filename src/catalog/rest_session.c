@@ -170,7 +170,7 @@ rest_connect(const Catalog *catalog)
 const char *
 rest_log_in(const Catalog *catalog)
 {
-	rest_forget_token(catalog, NULL);
+	rest_forget_token(catalog);
 	config_fetch(catalog);
 	return psprintf("%s; the catalog is at %s", rest_login_kind(catalog),
 					string_for_message(rest_config(catalog)->base_url));
