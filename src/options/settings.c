@@ -13,6 +13,7 @@
 
 #include "base/fast_paths.h"
 #include "base/limits.h"
+#include "cache/cache.h"
 #include "options/settings.h"
 
 Settings ice_settings;
@@ -194,4 +195,11 @@ settings_define(void)
 	define_join_settings();
 	define_log_settings();
 	MarkGUCPrefixReserved("iceberg_fdw");
+}
+
+void
+settings_configure_cache(void)
+{
+	cache_configure(ice_settings.metadata_cache_enabled,
+					(size_t) ice_settings.metadata_cache_size * 1024);
 }

@@ -37,4 +37,7 @@ extern Settings ice_settings;
 /* Called once, when the library is loaded. */
 extern void settings_define(void);
 
+/* Passes the settings on to the cache.  To be called before each use of it. */
+extern void settings_configure_cache(void);
+
 #endif

@@ -146,7 +146,7 @@ manifest_list_load(const TableState *state, const IceSnapshot *snapshot)
 
 	if (flat_target(&snapshot->manifest_list) == NULL)
 		return manifest_list_of(manifest_list_of_snapshot(snapshot));
-	state_configure_cache();
+	settings_configure_cache();
 	error_scope_push(&error_scope, "foreign table", held->name);
 
 	/* After an error, a portal's own context outlives its children. */
@@ -244,7 +244,7 @@ manifest_stream_next(ManifestStream *stream, const ManifestFile **listed)
 	if (stream->next == stream->count)
 		return NULL;
 
-	state_configure_cache();
+	settings_configure_cache();
 	error_scope_push(&error_scope, "foreign table", stream->held->name);
 	caller_context = MemoryContextSwitchTo(stream->window_context);
 	manifest = stream_load_next(stream);

@@ -41,13 +41,6 @@ typedef struct Loader
 	SoughtMetadata sought;
 } Loader;
 
-void
-state_configure_cache(void)
-{
-	cache_configure(ice_settings.metadata_cache_enabled,
-					(size_t) ice_settings.metadata_cache_size * 1024);
-}
-
 static void
 append_terminated(StringInfo out, const char *text)
 {
@@ -417,7 +410,7 @@ state_load(const IceTable *table, StateDemand demand)
 		ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
 				errmsg("cannot read Iceberg table \"%s\" in a parallel worker", table->name),
 				errhint("Mark the function that reads it as PARALLEL RESTRICTED."));
-	state_configure_cache();
+	settings_configure_cache();
 	loader.held = state_begin(table);
 	loader.table = ice_table_reopen(table);
 	loader.held->key = table_key(loader.table);
@@ -506,7 +499,7 @@ version_import(const IceTable *table, Bytes exported)
 	TableState *state = &held->state;
 	const TablePointer *pointer;
 
-	state_configure_cache();
+	settings_configure_cache();
 	state->metadata = table_metadata_of(byte_reader_take(&reader, header->metadata_length));
 	pointer = pointer_unpack(byte_reader_take(&reader, byte_reader_left(&reader)));
 	state->metadata_location = pointer->metadata_location;

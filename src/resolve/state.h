@@ -55,9 +55,6 @@ held_state_of(const TableState *state)
 	return (HeldState *) state;
 }
 
-/* Passes the settings on to the cache.  To be called before each use of it. */
-extern void state_configure_cache(void);
-
 /* Both make a child of the current memory context, with no references yet. */
 extern HeldState *state_load(const IceTable *table, StateDemand demand);
 extern HeldState *state_borrow(const IceTable *table, HeldState *origin);

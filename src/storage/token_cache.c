@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 
 #include "cache/cache.h"
+#include "options/settings.h"
 #include "storage/token_cache.h"
 
 /* A token is renewed when this share of its life is left, but no more than this long before. */
@@ -31,6 +32,7 @@ static List *own_tokens;
 static CacheKey
 token_key(const ServerOptions *server, const MappingOptions *mapping, const char *purpose)
 {
+	settings_configure_cache();
 	return cache_key(bytes_of_string(psprintf(
 						 "token %u %u %u " UINT64_FORMAT " " UINT64_FORMAT " %s", MyDatabaseId,
 						 server->oid, mapping->oid, server->hash, mapping->hash, purpose)),

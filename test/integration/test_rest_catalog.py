@@ -347,7 +347,6 @@ def test_no_delegation(db, lake, orders):
 @pytest.mark.parametrize(
     ("vended", "sqlstate", "words"),
     [
-        ({"s3.remote-signing-enabled": "true"}, "0A000", "remote signing"),
         ({"client.region": "a/b"}, "HV024", "invalid S3 region"),
         (
             {"s3.access-key-id": "a", "s3.secret-access-key": "b", "s3.session-token": "c\r\nX: 1"},

@@ -46,3 +46,11 @@ list_copy(const List *oldlist)
 {
 	return list_concat(NIL, oldlist);
 }
+
+void
+list_sort(List *list, list_sort_comparator cmp)
+{
+	if (list != NIL)
+		qsort(list->elements, list->length, sizeof(ListCell),
+			  (int (*)(const void *, const void *)) cmp);
+}
