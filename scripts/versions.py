@@ -43,6 +43,12 @@ def passes(version: str, arguments: list[str]) -> bool:
     mirror(copy)
     env = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
     env["PG_CONFIG"] = str(prefix / "bin/pg_config")
+
+    # conda-forge builds on a C library old enough to have this header, which 18 then includes.
+    env["CPATH"] = str(copy / "include")
+    if not (header := copy / "include/xlocale.h").exists():
+        header.parent.mkdir()
+        header.write_text("#include <locale.h>\n")
     build = ["make", "--silent", f"--jobs={len(os.sched_getaffinity(0))}", "WERROR=1"]
     test = ["scripts/run", "pytest", *arguments]
     return all(subprocess.run(step, cwd=copy, env=env).returncode == 0 for step in (build, test))

@@ -67,8 +67,9 @@ def first_use(lake):
         output = root.run("""
             cluster=$(pg_lsclusters --no-header | cut -d ' ' -f 1,2)
             pg_ctlcluster -o '-c listen_addresses=' $cluster start
-            su postgres -c 'cd /tmp && createdb first && psql -v ON_ERROR_STOP=1 -Atf first.sql first'
-            su postgres -c 'cd /tmp && dropdb --force first'
+            cd /tmp
+            su postgres -c 'createdb first && psql -v ON_ERROR_STOP=1 -Atf first.sql first'
+            su postgres -c 'dropdb --force first'
             pg_ctlcluster $cluster stop""")
         assert "4321" in output.splitlines()
 
