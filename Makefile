@@ -29,6 +29,7 @@ export PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
 -include $(PGXS)
 -include $(OBJS:.o=.d)
+include test/sanitize/library.mk
 
 # A PostgreSQL that was built elsewhere, as conda's is, may name a compiler that is not here,
 # with a warning that only newer ones know.
@@ -68,6 +69,9 @@ test-versions: test-packages
 	scripts/run python scripts/versions.py --versions $(VERSIONS) -- $(SIDE_BY_SIDE) \
 		$(or $(ARGS),test/integration)
 
+test-sanitized: test-packages
+	SANITIZE_SERVER=1 scripts/run pytest $(SIDE_BY_SIDE) $(or $(ARGS),test/integration)
+
 test-install: test-packages
 	@scripts/packages install bootstrap
 	scripts/run pytest test/install $(ARGS)
@@ -101,4 +105,4 @@ format:
 print-cppflags:
 	@printf '%s\n' $(CPPFLAGS)
 
-.PHONY: check-packages demo demo-psql test-packages test test-versions test-install deb dist bench fuzz lint format print-cppflags
+.PHONY: check-packages demo demo-psql test-packages test test-versions test-sanitized test-install deb dist bench fuzz lint format print-cppflags

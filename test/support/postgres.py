@@ -11,6 +11,7 @@ from typing import ClassVar, Self
 
 import psycopg
 
+from support import sanitizers
 from support.process import Daemon, make, run, unprivileged, wait_until
 
 PG_CONFIG = os.environ.get("PG_CONFIG", "pg_config")
@@ -25,9 +26,10 @@ SETTINGS = {
     "log_line_prefix": "%m [%p] %d ",
 }
 
-# Log lines that no test may cause: a crash, a failed assertion, or a resource left behind.
+# Log lines that no test may cause: a crash, a failed check, or a resource left behind.
 FAULT = re.compile(
     r"^.*(was terminated by signal|terminating any other active server|PANIC: |TRAP: "
+    r"|ERROR: AddressSanitizer|: runtime error: "
     r"|WARNING: .*(\bleak\b|resource was not closed)).*$",
     re.MULTILINE,
 )
@@ -59,6 +61,8 @@ def install_privately(root: Path) -> Path:
     server.chmod(0o755)
     if (libraries := pg_path("bindir").parent / "lib").is_dir():
         _link_missing(libraries, server.parents[1] / "lib")
+    if sanitizers.IS_WANTED:
+        sanitizers.install(server, root / pg_path("pkglibdir").relative_to("/"), PG_CONFIG)
     return server
 
 

@@ -1,0 +1,15 @@
+# The extension under AddressSanitizer and UBSan, for `make test-sanitized`. Part of the Makefile.
+
+SANITIZED = build/sanitized
+SANITIZERS = -O1 -g1 -fsanitize=address,undefined -fno-omit-frame-pointer
+SANITIZED_OBJS = $(addprefix $(SANITIZED)/,$(OBJS) test/sanitize/allocations.o)
+WRAPPED = $(shell sed -n 's/^WRAP.\(\w*\),.*/-Wl,--wrap=\1/p' test/sanitize/allocations.c)
+
+$(SANITIZED)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -fPIC $(SANITIZERS) $(CPPFLAGS) -c -o $@ $<
+
+$(SANITIZED)/$(MODULE_big).so: $(SANITIZED_OBJS)
+	$(CC) $(SANITIZERS) -shared -o $@ $^ $(WRAPPED) $(LDFLAGS) $(SHLIB_LINK)
+
+-include $(SANITIZED_OBJS:.o=.d)

@@ -1,0 +1,31 @@
+"""With SANITIZE_SERVER=1 in the environment, every server runs the extension under ASan and UBSan."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from support import CHECKOUT
+from support.process import make, run
+
+IS_WANTED = os.environ.get("SANITIZE_SERVER") == "1"
+LIBRARY = "build/sanitized/iceberg_fdw.so"
+
+# The server never frees all at its exit, and measures its stack by the addresses of variables.
+ASAN_OPTIONS = (
+    "detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1"
+    ":allocator_may_return_null=1:quarantine_size_mb=64"
+)
+
+
+def install(server: Path, libraries: Path, pg_config: str) -> None:
+    """Changes a private installation. The sanitizer's own library must be the first to load."""
+    make(LIBRARY, f"PG_CONFIG={pg_config}")
+    shutil.copy(CHECKOUT / LIBRARY, libraries)
+    (runtime,) = re.findall(r"=> (\S*libasan\S*)", run(["ldd", CHECKOUT / LIBRARY]))
+    plain = server.rename(server.with_name("postgres-plain"))
+    server.write_text(
+        f'#!/bin/sh\nexport LD_PRELOAD="{runtime} $LD_PRELOAD" ASAN_OPTIONS={ASAN_OPTIONS}\n'
+        f'UBSAN_OPTIONS=print_stacktrace=1 exec "{plain}" "$@"\n'
+    )
+    server.chmod(0o755)
