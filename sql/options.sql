@@ -28,7 +28,6 @@ CREATE FOREIGN TABLE t (a int OPTIONS (fieldid '1')) SERVER o_files;
 
 -- What this version lacks is refused by name.
 ALTER SERVER o_files OPTIONS (SET warehouse 'hdfs://host/lake');
-ALTER SERVER o_rest OPTIONS (updatable '1');
 
 -- Bad values of a server.
 ALTER SERVER o_files OPTIONS (SET warehouse 'abfss://c@a.dfs.core.windows.net/w?sv=1&sig=hunter2');

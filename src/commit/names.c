@@ -1,11 +1,15 @@
 /*
  * names.c
- *		Names and ids that no other writer will choose.
+ *		Names, ids and times for what is written.
  */
 #include "postgres.h"
 
+#include "utils/timestamp.h"
+
 #include "base/value_text.h"
 #include "commit/names.h"
+#include "format/compress.h"
+#include "storage/path.h"
 
 #define UUID_LENGTH 16
 
@@ -37,4 +41,50 @@ random_snapshot_id(void)
 
 	random_fill(&id, sizeof(id));
 	return Max((int64) (id >> 1), 1);
+}
+
+char *
+metadata_file_path(const TableMetadata *metadata, const char *name)
+{
+	const char *folder = table_metadata_property(metadata, "write.metadata.path");
+
+	return path_join(
+		folder != NULL ? folder : path_join(table_metadata_location(metadata), "metadata"), name);
+}
+
+const char *
+path_last_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash != NULL ? slash + 1 : path;
+}
+
+char *
+path_sibling(const char *path, const char *name)
+{
+	return psprintf("%.*s%s", (int) (path_last_name(path) - path), path, name);
+}
+
+char *
+metadata_file_name(const ServerOptions *server, int64 version, const char *compression)
+{
+	const char *gz = compression != NULL && pg_strcasecmp(compression, "gzip") == 0 ? ".gz" : "";
+
+	if (server->catalog == CATALOG_FILESYSTEM)
+		return psprintf("v" INT64_FORMAT "%s.metadata.json", version, gz);
+	return psprintf("%05lld-%s%s.metadata.json", (long long) version, random_uuid(), gz);
+}
+
+Bytes
+metadata_file_content(const char *path, Bytes json)
+{
+	return strstr(path_last_name(path), ".gz.") != NULL ? codec_compress_all(CODEC_GZIP, json)
+														: json;
+}
+
+int64
+unix_time_ms(void)
+{
+	return (GetCurrentTimestamp() - time_t_to_timestamptz(0)) / 1000;
 }

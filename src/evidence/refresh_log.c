@@ -17,8 +17,8 @@
 #include "options/settings.h"
 
 static const char *const trigger_names[] = {
-	[TRIGGER_QUERY] = "query",	   [TRIGGER_PREFETCH] = "prefetch", [TRIGGER_WAIT] = "wait",
-	[TRIGGER_REFRESH] = "refresh", [TRIGGER_FLUSH] = "flush",
+	[TRIGGER_QUERY] = "query",	 [TRIGGER_PREFETCH] = "prefetch", [TRIGGER_WAIT] = "wait",
+	[TRIGGER_COMMIT] = "commit", [TRIGGER_REFRESH] = "refresh",	  [TRIGGER_FLUSH] = "flush",
 };
 
 /* Quoted and escaped, so that no value can pass for another, or for a line of its own. */

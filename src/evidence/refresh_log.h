@@ -14,6 +14,7 @@ typedef enum RefreshTrigger
 	TRIGGER_QUERY,
 	TRIGGER_PREFETCH,
 	TRIGGER_WAIT,
+	TRIGGER_COMMIT,
 	TRIGGER_REFRESH, /* the manual ones, whose functions log them whatever the outcome */
 	TRIGGER_FLUSH
 } RefreshTrigger;

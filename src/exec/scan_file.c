@@ -46,7 +46,7 @@ scan_file_init(ScanFile *file, const ContentFile *entry, const IcePartitionSpec 
 ByteSource *
 scan_file_open(const ScanFile *file, const TableState *state)
 {
-	return storage_open_file(state->storage, file->path, file->size, file->added_by);
+	return resolve_open_file(state, file->path, file->size, file->added_by);
 }
 
 FileReader *

@@ -18,7 +18,6 @@
 
 typedef enum OptionKind
 {
-	OPTION_UNSUPPORTED,
 	OPTION_NAME,	/* kept exactly, in UTF-8 */
 	OPTION_PG_NAME, /* kept exactly, in the database's encoding */
 	OPTION_TEXT,
@@ -93,6 +92,7 @@ static const OptionSpec option_specs[] = {
 	{"visibility_sla", SERVER(OPTION_DURATION, freshness.visibility_sla)},
 	{"max_snapshot_age", SERVER(OPTION_DURATION, freshness.max_snapshot_age)},
 	{"time_travel", SERVER(OPTION_BOOLEAN, time_travel)},
+	{"updatable", SERVER(OPTION_BOOLEAN, updatable)},
 
 	{"token", MAPPING(OPTION_SECRET, token), true},
 	{"client_id", MAPPING(OPTION_SECRET, client_id), true},
@@ -128,6 +128,7 @@ static const OptionSpec option_specs[] = {
 	{"visibility_sla", TABLE(OPTION_DURATION, freshness.visibility_sla)},
 	{"max_snapshot_age", TABLE(OPTION_DURATION, freshness.max_snapshot_age)},
 	{"time_travel", TABLE(OPTION_BOOLEAN, time_travel)},
+	{"updatable", TABLE(OPTION_BOOLEAN, updatable)},
 	{"metadata_views", TABLE(OPTION_VIEW_SET, metadata_views)},
 	{"metadata_view", TABLE(OPTION_VIEW, metadata_view)},
 	{"metadata_of", TABLE(OPTION_PG_NAME, metadata_of)},
@@ -135,9 +136,6 @@ static const OptionSpec option_specs[] = {
 	{"column_name", COLUMN(OPTION_NAME, column_name)},
 	{"field_id", COLUMN(OPTION_FIELD_ID, field_id)},
 	{"metadata_column", COLUMN(OPTION_METADATA_COLUMN, metadata_column)},
-
-	/* Reserved names, which are refused wherever they stand. */
-	{"updatable"},
 };
 
 const char *const catalog_kind_names[] = {"rest", "filesystem", "glue", "hive", "jdbc", NULL};
@@ -232,10 +230,6 @@ option_spec_find(const char *name, Oid object)
 
 		if (strcmp(spec->name, name) != 0)
 			continue;
-		if (spec->kind == OPTION_UNSUPPORTED)
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("option \"%s\" is not supported", name),
-					errhint("Remove it: this version of iceberg_fdw lacks the feature."));
 		if (spec->object == object)
 			return spec;
 	}

@@ -210,6 +210,7 @@ table_options_parse(const List *options)
 	*table = (TableOptions){.metadata_cache_ttl = -1,
 							.freshness = NO_FRESHNESS_OPTIONS,
 							.time_travel = true,
+							.updatable = true,
 							.metadata_views = -1,
 							.metadata_view = VIEW_NONE};
 	option_list_apply(options, ForeignTableRelationId, table);

@@ -112,6 +112,7 @@ typedef struct ServerOptions
 	int64 metadata_cache_ttl; /* ms */
 	FreshnessOptions freshness;
 	bool time_travel;
+	bool updatable;
 } ServerOptions;
 
 typedef struct MappingOptions
@@ -158,6 +159,7 @@ typedef struct TableOptions
 	int64 metadata_cache_ttl;	/* ms; the table's own */
 	FreshnessOptions freshness; /* the table's own */
 	bool time_travel;			/* the table's own */
+	bool updatable;				/* the table's own */
 
 	/* The `$` views that were made for the table, or -1 if that is still to be done. */
 	MetadataViewSet metadata_views;

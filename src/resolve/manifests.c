@@ -14,6 +14,7 @@
 #include "base/task.h"
 #include "options/settings.h"
 #include "resolve/manifests.h"
+#include "resolve/preview.h"
 #include "resolve/state.h"
 #include "resolve/table_key.h"
 
@@ -31,6 +32,7 @@ typedef struct CachedFile
 	const ManifestFile *listed;	 /* its entry in that list, if it is a manifest */
 	const char *path;
 	CacheKey key;
+	const Manifest *previewed; /* if it has not been committed; then there is no pin */
 	CachePin *pin;
 	CacheClaim *claim;
 	Download *download;
@@ -50,20 +52,25 @@ struct ManifestStream
 	int window_end;
 };
 
+static CacheKey
+file_cache_key(const HeldState *held, const char *path, bool is_list)
+{
+	const char *uuid = table_metadata_uuid(held->state.metadata);
+
+	/* Without a UUID, nothing shows that the table is still the one that had this file before. */
+	return table_file_key(&held->key, is_list ? CACHED_MANIFEST_LIST : CACHED_MANIFEST,
+						  uuid[0] != '\0' ? uuid : held->pointer_version, path);
+}
+
 /* One of `snapshot` and `listed` is NULL. */
 static void
 file_initialize(CachedFile *file, const HeldState *held, const IceSnapshot *snapshot,
 				const ManifestFile *listed)
 {
 	const char *path = flat_target(snapshot != NULL ? &snapshot->manifest_list : &listed->path);
-	const char *uuid = table_metadata_uuid(held->state.metadata);
-
-	/* Without a UUID, nothing shows that the table is still the one that had this file before. */
-	const char *generation = uuid[0] != '\0' ? uuid : held->pointer_version;
 
 	*file = (CachedFile){.snapshot = snapshot, .listed = listed, .path = path};
-	file->key = table_file_key(&held->key, listed != NULL ? CACHED_MANIFEST : CACHED_MANIFEST_LIST,
-							   generation, path);
+	file->key = file_cache_key(held, path, listed == NULL);
 }
 
 static void
@@ -141,9 +148,12 @@ manifest_list_load(const TableState *state, const IceSnapshot *snapshot)
 {
 	const HeldState *held = held_state_of(state);
 	MemoryContext caller_context = CurrentMemoryContext;
+	const ManifestList *previewed = preview_manifest_list(state, snapshot);
 	ErrorScope error_scope;
 	CachedFile file;
 
+	if (previewed != NULL)
+		return previewed;
 	if (flat_target(&snapshot->manifest_list) == NULL)
 		return manifest_list_of(manifest_list_of_snapshot(snapshot));
 	settings_configure_cache();
@@ -202,6 +212,9 @@ window_fill(ManifestStream *stream)
 		CachedFile *file = &stream->window[i];
 
 		file_initialize(file, stream->held, NULL, stream->listed[stream->next + i]);
+		file->previewed = preview_manifest(&stream->held->state, file->listed);
+		if (file->previewed != NULL)
+			continue;
 		file->pin = cache_try_acquire(&file->key, &file->claim);
 		if (file->pin != NULL)
 			cache_count_saved_request();
@@ -223,6 +236,8 @@ stream_load_next(ManifestStream *stream)
 	if (stream->next == stream->window_end)
 		window_fill(stream);
 	file = &stream->window[stream->next - stream->window_start];
+	if (file->previewed != NULL)
+		return file->previewed;
 	if (file->pin == NULL)
 		file_load(file, stream->held);
 	file_check(file, cache_pin_bytes(file->pin));
@@ -239,7 +254,7 @@ manifest_stream_next(ManifestStream *stream, const ManifestFile **listed)
 	CHECK_FOR_INTERRUPTS();
 	if (stream->next == stream->window_end)
 		MemoryContextReset(stream->window_context);
-	else
+	else if (stream->window[stream->next - 1 - stream->window_start].pin != NULL)
 		cache_release(stream->window[stream->next - 1 - stream->window_start].pin);
 	if (stream->next == stream->count)
 		return NULL;
@@ -252,6 +267,17 @@ manifest_stream_next(ManifestStream *stream, const ManifestFile **listed)
 	error_scope_pop(&error_scope);
 	*listed = stream->listed[stream->next++];
 	return manifest;
+}
+
+void
+manifests_prime(const TableState *state, const char *path, Bytes content, bool is_list)
+{
+	CacheKey key = file_cache_key(held_state_of(state), path, is_list);
+
+	settings_configure_cache();
+	if (ice_settings.metadata_cache_enabled)
+		cache_release(cache_insert(&key, is_list ? manifest_list_decode(content, path)
+												 : manifest_decode(content, path)));
 }
 
 void

@@ -24,6 +24,9 @@ extern ManifestStream *manifest_stream_open(const TableState *state,
  */
 extern const Manifest *manifest_stream_next(ManifestStream *stream, const ManifestFile **listed);
 
+/* Puts a manifest or a manifest list that has just been committed into the cache. */
+extern void manifests_prime(const TableState *state, const char *path, Bytes content, bool is_list);
+
 /* Brings all of a snapshot's manifests into the cache. */
 extern void manifests_warm(const TableState *state, const IceSnapshot *snapshot);
 

@@ -13,6 +13,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/catalog.h"
+#include "resolve/preview.h"
 #include "resolve/scope.h"
 #include "resolve/table_key.h"
 #include "resolve/time_travel.h"
@@ -22,7 +23,9 @@ typedef struct Request
 {
 	const IceTable *table;
 	CacheKey key;
+	Snapshot statement;
 	Scope *scope;
+	StateDemand demand; /* if it has no state yet */
 	ErrorScope error_scope;
 } Request;
 
@@ -40,7 +43,9 @@ request_begin(Request *request, const IceTable *table, Snapshot statement)
 	error_scope_push(&request->error_scope, "foreign table", table->name);
 	request->table = table;
 	request->key = table_key(table);
+	request->statement = statement;
 	request->scope = scope_of_statement(statement);
+	request->demand = STATE_WITHIN_TTL;
 }
 
 static void
@@ -104,7 +109,7 @@ state_of_statement(const Request *request)
 											: state_find(request, request->scope, FROM_CATALOG);
 	if (held == NULL && lender == NULL)
 	{
-		held = state_load(table, STATE_WITHIN_TTL);
+		held = state_load(table, request->demand);
 		state_keep(request, held);
 		if (resolve_read_hook != NULL)
 			resolve_read_hook(table, &held->state);
@@ -146,6 +151,27 @@ state_recheck(const Request *request, HeldState *held)
 	return newer;
 }
 
+/* Leaves a cached state for the catalog's, unless rows of it have gone out. */
+static HeldState *
+state_freshen(const Request *request, HeldState *held)
+{
+	HeldState *newer;
+
+	if (!held->from_cache || held->was_read || !state_is_own(request, held))
+		return held;
+	newer = state_load(request->table, STATE_FROM_CATALOG);
+	state_keep(request, newer);
+	held->was_left = true;
+	return newer;
+}
+
+/* The branch whose newest snapshot is asked for, if it is a branch; or NULL. */
+static const char *
+branch_followed(const TimeTravel *travel)
+{
+	return travel->target.chosen_by == NULL ? MAIN_BRANCH : travel->target.selector.ref;
+}
+
 static const TableState *
 state_hand_out(const Request *request, HeldState *held)
 {
@@ -162,6 +188,9 @@ resolve_state(const IceTable *table, Snapshot statement)
 
 	request_begin(&request, table, statement);
 	state = state_hand_out(&request, state_of_statement(&request));
+
+	/* A cursor may read only later.  Rows that are held back by then must not join newer ones. */
+	preview_is_needed(&(PreviewRequest){table, state, MAIN_BRANCH, statement});
 	request_end(&request);
 	return state;
 }
@@ -173,26 +202,61 @@ state_known_until(const HeldState *held)
 	return GetCurrentTimestamp() - (cache_clock() - held->sent) / (CACHE_TIME_PER_MS / 1000);
 }
 
+/*
+ * The transaction's writes cannot be laid on a state older than the one they were made on.  A
+ * cached one may be that, and so may one that the planner has borrowed for its estimates.
+ */
+static TableVersion
+version_of_statement(const Request *request, const SnapshotSelector *selector, bool with_own_writes)
+{
+	const IceTable *table = request->table;
+	TimeTravel travel = time_travel_plan(table, selector);
+	HeldState *held = state_of_statement(request);
+	PreviewRequest preview = {table, &held->state, branch_followed(&travel), request->statement};
+	bool has_own_writes = with_own_writes && preview.branch != NULL && preview_is_needed(&preview);
+	const IceSnapshot *own = NULL;
+	TableVersion version;
+
+	if (has_own_writes || request->demand == STATE_FROM_CATALOG)
+		held = state_freshen(request, held);
+	if (travel.target.chosen_by != NULL &&
+		time_travel_needs_newer(&travel, held->state.metadata, state_known_until(held)))
+		held = state_recheck(request, held);
+
+	version.state = preview.state = state_hand_out(request, held);
+	version.snapshot = time_travel_snapshot(&travel, table, &held->state);
+	version.chosen_by = travel.target.chosen_by;
+	if (has_own_writes && state_is_own(request, held))
+		own = preview_snapshot(&preview);
+	if (own != NULL)
+		version.snapshot = own;
+	if (!scope_is_planned(request->scope))
+		time_travel_warn_if_future(&travel, table, held->state.metadata);
+	return version;
+}
+
 TableVersion
 resolve_version(const IceTable *table, Snapshot statement, const SnapshotSelector *selector)
 {
 	Request request;
-	TimeTravel travel;
-	HeldState *held;
 	TableVersion version;
 
 	request_begin(&request, table, statement);
-	travel = time_travel_plan(table, selector);
-	held = state_of_statement(&request);
-	if (travel.target.chosen_by != NULL &&
-		time_travel_needs_newer(&travel, held->state.metadata, state_known_until(held)))
-		held = state_recheck(&request, held);
+	version = version_of_statement(&request, selector, true);
+	request_end(&request);
+	return version;
+}
 
-	version.state = state_hand_out(&request, held);
-	version.snapshot = time_travel_snapshot(&travel, table, &held->state);
-	version.chosen_by = travel.target.chosen_by;
-	if (!scope_is_planned(request.scope))
-		time_travel_warn_if_future(&travel, table, held->state.metadata);
+TableVersion
+resolve_for_write(const IceTable *table, Snapshot statement, bool with_own_writes)
+{
+	Request request;
+	TableVersion version;
+
+	request_begin(&request, table, statement);
+	request.demand = STATE_FROM_CATALOG;
+	version = version_of_statement(&request, NULL, with_own_writes);
+	resolve_mark_read(version.state);
 	request_end(&request);
 	return version;
 }

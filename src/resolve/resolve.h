@@ -57,7 +57,10 @@ typedef struct TableVersion
 /* The table's state, whatever the time-travel settings say. */
 extern const TableState *resolve_state(const IceTable *table, Snapshot statement);
 
-/* What a scan reads: by `selector` (may be NULL), else by the settings and the table's options. */
+/*
+ * What a scan reads: by `selector` (may be NULL), else by the settings and the table's options.  A
+ * branch includes what earlier commands of the transaction have written to it.
+ */
 extern TableVersion resolve_version(const IceTable *table, Snapshot statement,
 									const SnapshotSelector *selector);
 
@@ -114,6 +117,17 @@ extern void (*resolve_read_hook)(const IceTable *table, const TableState *state)
 
 /* Forgets what is cached of some tables (IceTable *), and returns how many had entries. */
 extern int resolve_flush(const List *tables);
+
+/* As storage_open_file(), but what the transaction has not committed yet is not cached. */
+extern ByteSource *resolve_open_file(const TableState *state, const char *path, int64 expected_size,
+									 int64 added_by);
+
+/*
+ * For a statement that writes: the table's branch, whatever the TTL, unless the state is in use or
+ * the transaction holds it.  The statement's scans move on to the same state.
+ */
+extern TableVersion resolve_for_write(const IceTable *table, Snapshot statement,
+									  bool with_own_writes);
 
 /* Writes what a parallel worker needs to aligned memory, unless that is NULL; returns its size. */
 extern size_t version_export(const TableVersion *version, uint8 *into);

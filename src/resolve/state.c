@@ -48,8 +48,7 @@ append_terminated(StringInfo out, const char *text)
 	appendStringInfoChar(out, '\0');
 }
 
-/* A pointer as the cache keeps it.  It begins with what identifies the metadata. */
-static Bytes
+Bytes
 pointer_pack(const TablePointer *pointer, size_t *identity_length)
 {
 	StringInfoData out;
@@ -71,7 +70,7 @@ take_terminated(ByteReader *reader)
 	return bytes_to_string(byte_reader_take(reader, strlen((const char *) reader->next) + 1));
 }
 
-static TablePointer *
+TablePointer *
 pointer_unpack(Bytes packed)
 {
 	ByteReader reader = byte_reader(packed, "cached pointer");
@@ -331,6 +330,8 @@ demand_trigger(StateDemand demand)
 			return TRIGGER_REFRESH;
 		case STATE_AWAITED:
 			return TRIGGER_WAIT;
+		case STATE_COMMIT:
+			return TRIGGER_COMMIT;
 		case STATE_PREFETCH:
 			return TRIGGER_PREFETCH;
 		default:
@@ -385,8 +386,8 @@ state_begin(const IceTable *table)
 }
 
 /* Without a UUID, nothing shows that the table is still the one that had a file before. */
-static void
-allow_caching_of_data(const HeldState *held)
+void
+state_allow_caching_of_data(const HeldState *held)
 {
 	const char *uuid = table_metadata_uuid(held->state.metadata);
 
@@ -412,7 +413,8 @@ state_load(const IceTable *table, StateDemand demand)
 				errhint("Mark the function that reads it as PARALLEL RESTRICTED."));
 	settings_configure_cache();
 	loader.held = state_begin(table);
-	loader.table = ice_table_reopen(table);
+	loader.table = demand == STATE_COMMIT ? table : ice_table_reopen(table);
+	loader.held->table = loader.table;
 	loader.held->key = table_key(loader.table);
 	loader.catalog = catalog_open(loader.table->server, loader.table->mapping);
 	catalog_check_access(loader.catalog, loader.table->options);
@@ -424,7 +426,7 @@ state_load(const IceTable *table, StateDemand demand)
 	state->metadata_location = loader.pointer->metadata_location;
 	state->metadata = table_metadata_of(cache_pin_bytes(loader.held->pin));
 	state->storage = catalog_table_storage(loader.catalog, loader.table->options, loader.pointer);
-	allow_caching_of_data(loader.held);
+	state_allow_caching_of_data(loader.held);
 	if (state->evidence.source == NULL)
 		state->evidence.source = loader.held->from_cache ? "cache" : loader.pointer->origin;
 	state->evidence.age_ms = age_in_ms(loader.held->sent, start);
@@ -440,6 +442,7 @@ state_borrow(const IceTable *table, HeldState *origin)
 	HeldState *held = state_begin(table);
 
 	MemoryContextSwitchTo(caller_context);
+	held->table = origin->table;
 	held->key = origin->key;
 	held->pointer_version = origin->pointer_version;
 	held->sent = origin->sent;
@@ -460,59 +463,12 @@ state_borrow(const IceTable *table, HeldState *origin)
 	return held;
 }
 
-/* Followed by the metadata's blob, and then the pointer. */
-typedef struct ExportedVersion
+const HeldState *
+state_origin(const HeldState *held)
 {
-	int64 snapshot_id;
-	size_t metadata_length;
-	bool is_time_travel;
-} ExportedVersion;
-
-size_t
-version_export(const TableVersion *version, uint8 *into)
-{
-	const HeldState *held = held_state_of(version->state);
-	Bytes metadata;
-
 	while (held->origin != NULL)
 		held = held->origin;
-	metadata = cache_pin_bytes(held->pin);
-	if (into != NULL)
-	{
-		*(ExportedVersion *) into =
-			(ExportedVersion){version->snapshot != NULL ? version->snapshot->id : ICE_NO_SNAPSHOT,
-							  metadata.length, version->chosen_by != NULL};
-		into += sizeof(ExportedVersion);
-		memcpy(into, metadata.data, metadata.length);
-		memcpy(into + metadata.length, held->packed_pointer.data, held->packed_pointer.length);
-	}
-	return sizeof(ExportedVersion) + metadata.length + held->packed_pointer.length;
-}
-
-TableVersion
-version_import(const IceTable *table, Bytes exported)
-{
-	ByteReader reader = byte_reader(exported, "exported version");
-	const ExportedVersion *header =
-		(const ExportedVersion *) byte_reader_take(&reader, sizeof(ExportedVersion)).data;
-	HeldState *held = palloc0(sizeof(HeldState));
-	TableState *state = &held->state;
-	const TablePointer *pointer;
-
-	settings_configure_cache();
-	state->metadata = table_metadata_of(byte_reader_take(&reader, header->metadata_length));
-	pointer = pointer_unpack(byte_reader_take(&reader, byte_reader_left(&reader)));
-	state->metadata_location = pointer->metadata_location;
-	state->storage =
-		catalog_table_storage(catalog_open(table->server, table->mapping), table->options, pointer);
-	held->context = CurrentMemoryContext;
-	held->relid = table->relid;
-	held->name = table->name;
-	held->key = table_key(table);
-	held->pointer_version = pointer->version;
-	allow_caching_of_data(held);
-	return (TableVersion){state, table_metadata_snapshot(state->metadata, header->snapshot_id),
-						  header->is_time_travel ? "leader" : NULL};
+	return held;
 }
 
 void

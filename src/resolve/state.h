@@ -6,6 +6,7 @@
 #define ICE_STATE_H
 
 #include "cache/cache.h"
+#include "catalog/catalog.h"
 #include "resolve/resolve.h"
 
 /* A catalog's answer, as it is offered to the cache. */
@@ -22,6 +23,7 @@ typedef struct HeldState
 {
 	TableState state;
 	MemoryContext context; /* that holds it and its pin */
+	const IceTable *table; /* lasts at least as long */
 	Oid relid;
 	const char *name;
 	CacheKey key;
@@ -32,6 +34,9 @@ typedef struct HeldState
 	CachePin *pin;			  /* of the metadata, unless that is borrowed */
 	PointerReply reply;
 	int references;
+
+	List *previews; /* preview.c's, with the storage through which their own files are read */
+	Storage *uncached_storage;
 
 	bool is_transactional; /* see catalog_is_transactional() */
 	bool from_cache;	   /* the catalog was not asked for the statement that loaded it */
@@ -46,7 +51,8 @@ typedef enum StateDemand
 	STATE_FROM_CATALOG,
 	STATE_REFRESH, /* from the catalog, and outdating every other */
 	STATE_AWAITED, /* from the catalog, for no statement */
-	STATE_PREFETCH /* the same, and kept from the cache until state_offer() */
+	STATE_COMMIT,  /* the same, for an IceTable that outlasts the state and may have been dropped */
+	STATE_PREFETCH /* like STATE_AWAITED, and kept from the cache until state_offer() */
 } StateDemand;
 
 static inline HeldState *
@@ -55,9 +61,18 @@ held_state_of(const TableState *state)
 	return (HeldState *) state;
 }
 
+/* The state that has the metadata's pin and the pointer. */
+extern const HeldState *state_origin(const HeldState *held);
+
+/* A pointer as the cache keeps it, which begins with what identifies the metadata, and back. */
+extern Bytes pointer_pack(const TablePointer *pointer, size_t *identity_length);
+extern TablePointer *pointer_unpack(Bytes packed);
+
 /* Both make a child of the current memory context, with no references yet. */
 extern HeldState *state_load(const IceTable *table, StateDemand demand);
 extern HeldState *state_borrow(const IceTable *table, HeldState *origin);
+
+extern void state_allow_caching_of_data(const HeldState *held);
 
 /* Offers the state's pointer to the cache, which may have a newer one by now. */
 extern void state_offer(const HeldState *held);

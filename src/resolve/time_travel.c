@@ -9,8 +9,8 @@
 #include "utils/timestamp.h"
 
 #include "resolve/time_travel.h"
+#include "table/definition.h"
 
-#define MAIN_BRANCH "main"
 #define MAX_REFS_LISTED 10
 
 /* From 1970, where Iceberg counts from, to PostgreSQL's epoch. */

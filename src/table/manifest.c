@@ -89,6 +89,8 @@ manifest_get_file(const Manifest *manifest, const ManifestFile *listed, int inde
 		entry->snapshot_id != ICE_NO_SNAPSHOT ? entry->snapshot_id : listed->added_snapshot_id;
 	file->data_sequence_number =
 		entry->inherits_sequence_number ? listed->sequence_number : entry->sequence_number;
+	file->file_sequence_number = entry->inherits_file_sequence_number ? listed->sequence_number
+																	  : entry->file_sequence_number;
 	file->first_row_id = entry->first_row_id;
 	if (entry->inherits_first_row_id)
 		file->first_row_id =

@@ -45,6 +45,13 @@ typedef enum FileContent
 	CONTENT_EQUALITY_DELETES = 2
 } FileContent;
 
+typedef enum EntryStatus
+{
+	STATUS_EXISTING,
+	STATUS_ADDED,
+	STATUS_DELETED
+} EntryStatus;
+
 /* A live data or delete file, after inheritance.  Points into the manifest's blob. */
 typedef struct ContentFile
 {
@@ -57,7 +64,8 @@ typedef struct ContentFile
 	int32 spec_id;
 	int64 snapshot_id; /* that added it */
 	int64 data_sequence_number;
-	int64 first_row_id; /* or -1 */
+	int64 file_sequence_number; /* or -1 */
+	int64 first_row_id;			/* or -1 */
 	bool is_encrypted;
 
 	const char *referenced_data_file; /* or NULL */

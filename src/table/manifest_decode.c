@@ -11,13 +11,6 @@
 #include "table/manifest_blob.h"
 #include "table/records.h"
 
-enum EntryStatus
-{
-	STATUS_EXISTING,
-	STATUS_ADDED,
-	STATUS_DELETED
-};
-
 #define MAP_PARTS(key_id, value_kind)                                                              \
 	{                                                                                              \
 		SCALAR_FIELD(key_id, "key", ICE_LONG), SCALAR_FIELD((key_id) + 1, "value", value_kind)     \

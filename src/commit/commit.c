@@ -1,0 +1,447 @@
+/*
+ * commit.c
+ *		The commit loop.
+ *
+ * From the moment that an update may leave this process, its files are kept.  Only a definite
+ * refusal, or a state of the table in which it can no longer be applied, gives them up again.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "common/pg_prng.h"
+#include "miscadmin.h"
+#include "storage/latch.h"
+#include "utils/memutils.h"
+
+#include "commit/commit.h"
+#include "commit/conflict.h"
+#include "commit/guarded.h"
+#include "commit/publish.h"
+#include "commit/version_file.h"
+#include "evidence/freshness.h"
+#include "options/settings.h"
+#include "resolve/manifests.h"
+#include "storage/http.h"
+
+/*
+ * Where the table's properties are silent.  Iceberg's own defaults give up after four retries,
+ * which a handful of writers with small transactions use up.
+ */
+#define DEFAULT_RETRIES 100
+#define DEFAULT_MIN_WAIT_MS 10
+#define DEFAULT_MAX_WAIT_MS 1000
+#define DEFAULT_TOTAL_TIMEOUT_MS 120000
+
+#define FIRST_STATUS_WAIT_MS 50
+#define MAX_STATUS_WAIT_MS 2000
+
+/* How much of what a commit wrote is put into the cache, for the statement that follows. */
+#define MAX_PRIMED_BYTES ((size_t) 1024 * 1024)
+
+typedef struct RetryPolicy
+{
+	int64 retries;
+	double min_wait_ms;
+	double max_wait_ms;
+	double give_up_at; /* on http_clock() */
+	double status_timeout_ms;
+} RetryPolicy;
+
+typedef struct WrittenFile
+{
+	const char *path;
+	Bytes content;
+	bool is_list;
+} WrittenFile;
+
+/* The files of one attempt, or of all. */
+typedef struct CommitFiles
+{
+	MemoryContext context;
+	List *tracked; /* of TrackedFile */
+	List *written; /* of WrittenFile: those that fit MAX_PRIMED_BYTES */
+	size_t written_bytes;
+} CommitFiles;
+
+struct Commit
+{
+	CommitTarget target;
+	const char *uuid;
+	CommitPlanner planner;
+	void *arg;
+	RetryPolicy policy;
+	CommitFiles lasting;
+
+	/* Of the attempt. */
+	CommitFiles own;
+	const TableState *state;
+	MetadataUpdate update;
+	bool has_update;
+	Publication publication;
+	bool is_offered;
+
+	/* What the table was found to be afterwards, and the context that holds it. */
+	const TableState *newer;
+	MemoryContext newer_context;
+};
+
+CommitTarget
+commit_target_open(const IceTable *table, const TableState *state)
+{
+	MemoryContext caller;
+	CommitTarget target;
+
+	if (table_metadata_format_version(state->metadata) < 2)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot write to foreign table \"%s\", which has Iceberg format version 1",
+				   table->name),
+			errhint(
+				"Upgrade it: set the table property \"format-version\" to 2 with the engine that wrote it."));
+	ice_check(table_metadata_uuid(state->metadata)[0] != '\0',
+			  "table metadata has no \"table-uuid\"");
+	publish_check_possible(table, state);
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	target.table = ice_table_reopen(table);
+	target.storage = resolve_make_storage(target.table, state);
+	MemoryContextSwitchTo(caller);
+	if (table->server->catalog == CATALOG_FILESYSTEM)
+		version_file_check_store(target, state->metadata_location);
+	return target;
+}
+
+static RetryPolicy
+retry_policy(const TableMetadata *metadata)
+{
+	return (RetryPolicy){
+		table_property_int64(metadata, "commit.retry.num-retries", DEFAULT_RETRIES),
+		(double) table_property_int64(metadata, "commit.retry.min-wait-ms", DEFAULT_MIN_WAIT_MS),
+		(double) table_property_int64(metadata, "commit.retry.max-wait-ms", DEFAULT_MAX_WAIT_MS),
+		http_clock() + (double) table_property_int64(metadata, "commit.retry.total-timeout-ms",
+													 DEFAULT_TOTAL_TIMEOUT_MS),
+		(double) table_property_int64(metadata, "commit.status-check.total-timeout-ms",
+									  ice_settings.request_timeout)};
+}
+
+static void
+sleep_ms(double duration)
+{
+	double end = http_clock() + duration;
+	double left;
+
+	while ((left = end - http_clock()) > 0)
+	{
+		WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+				  (long) Min(left, MAX_STATUS_WAIT_MS) + 1, http_wait_event(HTTP_PEER_CATALOG));
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+/* The first attempt may have failed only because the transaction was long, so it costs no wait. */
+static void
+back_off(const RetryPolicy *policy, int attempt)
+{
+	double most = Min(policy->min_wait_ms * (double) (1 << Min(attempt, 20)), policy->max_wait_ms);
+	double least = Min(policy->min_wait_ms, most);
+
+	if (attempt > 0)
+		sleep_ms(Min(least + (most - least) * pg_prng_double(&pg_global_prng_state),
+					 policy->give_up_at - http_clock()));
+}
+
+void
+commit_write_file(Commit *commit, const char *path, Bytes content, CommitFileKind kind)
+{
+	CommitFiles *files = kind == COMMIT_LASTING_MANIFEST ? &commit->lasting : &commit->own;
+	MemoryContext caller = MemoryContextSwitchTo(files->context);
+
+	files->tracked = lappend(
+		files->tracked, cleanup_track(commit->target.storage, path, GetCurrentSubTransactionId()));
+	if (files->written_bytes + content.length <= MAX_PRIMED_BYTES)
+	{
+		WrittenFile *written = palloc(sizeof(WrittenFile));
+
+		*written = (WrittenFile){pstrdup(path), bytes_copy(content), kind == COMMIT_MANIFEST_LIST};
+		files->written = lappend(files->written, written);
+		files->written_bytes += content.length;
+	}
+	MemoryContextSwitchTo(caller);
+	storage_write_file(commit->target.storage, path, content);
+}
+
+static bool
+commit_is_transactional(const Commit *commit)
+{
+	return catalog_is_transactional(commit->target.table->server);
+}
+
+static void
+commit_set_offered(Commit *commit, bool is_offered)
+{
+	FileFate kept = commit_is_transactional(commit) ? FATE_KEEP_IF_COMMITTED : FATE_KEEP;
+
+	commit->is_offered = is_offered;
+	cleanup_set_fate(commit->lasting.tracked, is_offered ? kept : FATE_REMOVE);
+	cleanup_set_fate(commit->own.tracked, is_offered ? kept : FATE_REMOVE);
+}
+
+static void
+attempt_run(void *arg)
+{
+	Commit *commit = arg;
+	Publication *publication = &commit->publication;
+
+	commit->has_update = commit->planner(commit, commit->state, &commit->update, commit->arg);
+	if (!commit->has_update || !publish_prepare(publication))
+		return;
+	commit->own.tracked = list_concat(commit->own.tracked, publication->files);
+	commit_set_offered(commit, true);
+	publish_offer(publication);
+}
+
+static void
+refuse_other_table(CommitTarget target, const char *uuid, const TableState *state)
+{
+	if (pg_strcasecmp(table_metadata_uuid(state->metadata), uuid) != 0)
+		conflict_raise(target.table->name, "The table was dropped and created again.");
+}
+
+const TableState *
+commit_load_state(CommitTarget target, const char *uuid)
+{
+	const TableState *state = resolve_for_commit(target.table);
+
+	refuse_other_table(target, uuid, state);
+	return state;
+}
+
+static void
+commit_reload(void *arg)
+{
+	Commit *commit = arg;
+	MemoryContext caller = MemoryContextSwitchTo(commit->newer_context);
+
+	commit->newer = NULL;
+	MemoryContextReset(commit->newer_context);
+	commit->newer = resolve_for_commit(commit->target.table);
+	MemoryContextSwitchTo(caller);
+}
+
+static bool
+commit_table_has_changed(const Commit *commit)
+{
+	return strcmp(commit->newer->metadata_location, commit->state->metadata_location) != 0;
+}
+
+/* What `newer` proves of an update that was offered. */
+static CommitOutcome
+commit_judge(const Commit *commit)
+{
+	const TableMetadata *base = commit->state->metadata;
+	const TableMetadata *now = commit->newer->metadata;
+	bool may_still_land;
+
+	if (pg_strcasecmp(table_metadata_uuid(now), commit->uuid) != 0)
+		return COMMIT_UNKNOWN;
+	if (commit_table_has_changed(commit) && update_is_applied(&commit->update, base, now))
+		return COMMIT_DONE;
+	may_still_land = commit->target.table->server->catalog == CATALOG_REST
+						 ? update_requirements_hold(&commit->update, base, now)
+						 : !commit_table_has_changed(commit);
+	return !may_still_land && update_is_surely_absent(&commit->update, now) ? COMMIT_CONFLICT
+																			: COMMIT_UNKNOWN;
+}
+
+static void
+report_unknown_outcome(const Commit *commit, int level)
+{
+	const IceTable *table = commit->target.table;
+	const char *cause = commit->publication.doubt;
+
+	resolve_outdate(commit->state, NULL);
+	ereport(level, errcode(ERRCODE_TRANSACTION_RESOLUTION_UNKNOWN),
+			errmsg("the outcome of the commit to foreign table \"%s\" is unknown", table->name),
+			errdetail("It may have been made, or may still be, so its files were kept.%s",
+					  cause != NULL ? psprintf(" The cause: %s.", cause) : ""),
+			commit->update.snapshot != NULL
+				? errhint("Look for snapshot " INT64_FORMAT
+						  " in iceberg_snapshots() before you write the rows again.",
+						  commit->update.snapshot->id)
+				: errhint("Look at the table's snapshots and refs."));
+}
+
+static CommitOutcome
+commit_find_out(Commit *commit)
+{
+	double give_up_at = http_clock() + commit->policy.status_timeout_ms;
+	double wait_ms = FIRST_STATUS_WAIT_MS;
+
+	for (;;)
+	{
+		ErrorData *error = freshness_catch(commit_reload, commit);
+		CommitOutcome outcome = error == NULL ? commit_judge(commit) : COMMIT_UNKNOWN;
+
+		if (error != NULL && error_is_interruption(error))
+			ReThrowError(error);
+		if (outcome != COMMIT_UNKNOWN)
+			return outcome;
+		if (http_clock() >= give_up_at)
+			report_unknown_outcome(commit, ERROR);
+		sleep_ms(Min(wait_ms, give_up_at - http_clock()));
+		wait_ms = Min(wait_ms * 2, MAX_STATUS_WAIT_MS);
+	}
+}
+
+/*
+ * Returns if an attempt's error may only mean that it was planned on an old state: its files have
+ * expired, or a REST catalog finds its sequence number or its row ids taken by another branch.
+ */
+static void
+commit_weigh_error(Commit *commit, ErrorData *error)
+{
+	bool may_be_outdated = commit->is_offered
+							   ? commit->target.table->server->catalog == CATALOG_REST &&
+									 error->sqlerrcode == ERRCODE_COMMIT_REJECTED
+							   : error->sqlerrcode == ERRCODE_UNDEFINED_FILE;
+
+	if (!may_be_outdated)
+	{
+		if (!error_is_interruption(error) || commit_is_transactional(commit))
+			commit_set_offered(commit, false);
+		ReThrowError(error);
+	}
+	commit_reload(commit);
+	if (!commit_table_has_changed(commit))
+	{
+		commit_set_offered(commit, false);
+		ReThrowError(error);
+	}
+	commit->publication.outcome = COMMIT_CONFLICT;
+}
+
+/* True if the update is made or is not needed.  Else `newer` is the state to try next. */
+static bool
+commit_attempt(Commit *commit, int attempt)
+{
+	ErrorData *error = freshness_catch(attempt_run, commit);
+	CommitOutcome outcome;
+
+	if (error != NULL)
+		commit_weigh_error(commit, error);
+	else if (!commit->has_update || commit->publication.outcome == COMMIT_DONE)
+		return true;
+	if (commit->publication.outcome == COMMIT_UNKNOWN)
+		outcome = commit_find_out(commit);
+	else
+	{
+		/* A gateway that repeats a request makes a commit conflict with itself. */
+		back_off(&commit->policy, attempt);
+		commit_reload(commit);
+		outcome = commit->is_offered ? commit_judge(commit) : COMMIT_CONFLICT;
+	}
+	if (outcome != COMMIT_DONE)
+		commit_set_offered(commit, false);
+	return outcome == COMMIT_DONE;
+}
+
+/* An interruption while an update is out must not pass for a rollback. */
+static bool
+commit_attempt_and_warn(Commit *commit, int attempt)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	volatile bool is_done = false;
+
+	PG_TRY();
+	{
+		is_done = commit_attempt(commit, attempt);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		if (commit->is_offered && commit->publication.outcome == COMMIT_UNKNOWN &&
+			!commit_is_transactional(commit) &&
+			error->sqlerrcode != ERRCODE_TRANSACTION_RESOLUTION_UNKNOWN)
+			report_unknown_outcome(commit, WARNING);
+		ReThrowError(error);
+	}
+	PG_END_TRY();
+	return is_done;
+}
+
+static void
+commit_prime_cache(void *arg)
+{
+	const Commit *commit = arg;
+	ListCell *cell;
+
+	foreach (cell, list_concat_copy(commit->lasting.written, commit->own.written))
+	{
+		const WrittenFile *file = lfirst(cell);
+
+		manifests_prime(commit->state, file->path, file->content, file->is_list);
+	}
+}
+
+static MemoryContext
+context_create(MemoryContext parent)
+{
+	return AllocSetContextCreate(parent, "iceberg_fdw commit", ALLOCSET_DEFAULT_SIZES);
+}
+
+static void
+attempt_begin(Commit *commit, const TableState *state, MemoryContext context)
+{
+	commit->own = (CommitFiles){context};
+	commit->state = state;
+	commit->update = (MetadataUpdate){0};
+	commit->has_update = false;
+	commit->publication = (Publication){commit->target, state, &commit->update, COMMIT_CONFLICT};
+	commit->newer_context = context_create(commit->lasting.context);
+}
+
+bool
+commit_run(CommitTarget target, const TableState *state, const List *files, CommitPlanner planner,
+		   void *arg)
+{
+	MemoryContext context = context_create(CurrentMemoryContext);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Commit *commit = palloc(sizeof(Commit));
+	MemoryContext attempt_context = context_create(context);
+	bool has_update;
+
+	*commit = (Commit){target,
+					   pstrdup(table_metadata_uuid(state->metadata)),
+					   planner,
+					   arg,
+					   retry_policy(state->metadata),
+					   {context, list_copy(files)}};
+	for (int attempt = 0;; attempt++)
+	{
+		MemoryContextSwitchTo(attempt_context);
+		attempt_begin(commit, state, attempt_context);
+		if (commit_attempt_and_warn(commit, attempt))
+			break;
+		refuse_other_table(target, commit->uuid, commit->newer);
+		if (attempt >= commit->policy.retries || http_clock() >= commit->policy.give_up_at)
+			conflict_raise(
+				target.table->name,
+				psprintf("Other writers came first in each of %d attempts.", attempt + 1));
+		state = commit->newer;
+		MemoryContextSwitchTo(context);
+		MemoryContextDelete(attempt_context);
+		attempt_context = commit->newer_context;
+	}
+	has_update = commit->has_update;
+	if (has_update)
+		publish_finish(&commit->publication);
+	if (has_update && !commit_is_transactional(commit))
+		best_effort(commit_prime_cache, commit);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	return has_update;
+}
