@@ -209,25 +209,3 @@ COMMENT ON VIEW iceberg_log_stats IS 'log events that are not stored yet, or wer
 GRANT SELECT ON iceberg_freshness, iceberg_refresh_log, iceberg_scan_log, iceberg_last_scans,
     iceberg_log_stats TO PUBLIC;
 
--- Default privileges must not open the tables to roles that the views would show less.
-DO $$
-DECLARE
-    entry record;
-BEGIN
-    FOR entry IN
-        SELECT DISTINCT c.oid::regclass AS stored, a.grantee
-        FROM pg_class c, aclexplode(c.relacl) a
-        WHERE c.oid = ANY (ARRAY['iceberg_stored_refreshes'::regclass::oid,
-                                 'iceberg_stored_scans'::regclass::oid])
-          AND a.grantee <> c.relowner
-    LOOP
-        EXECUTE pg_catalog.format(
-            'REVOKE ALL ON %s FROM %s', entry.stored,
-            CASE WHEN entry.grantee = 0::oid THEN 'PUBLIC' ELSE entry.grantee::regrole::text END);
-    END LOOP;
-END
-$$;
-
--- pg_dump reads them, and must work for the database's owner.
-GRANT SELECT ON iceberg_stored_refreshes, iceberg_stored_scans TO pg_monitor, pg_database_owner;
-

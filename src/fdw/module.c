@@ -7,6 +7,7 @@
 #include "ddl/ddl.h"
 #include "fdw/join_filter.h"
 #include "fdw/planner.h"
+#include "link/worker.h"
 #include "options/settings.h"
 #include "workers/log_writer.h"
 #include "workers/prefetch.h"
@@ -26,6 +27,7 @@ _PG_init(void)
 	join_keys_install_hook();
 	log_writer_install();
 	prefetch_install();
+	link_worker_install();
 	upgrade_install_hook();
 }
 

@@ -1,0 +1,243 @@
+/*
+ * step.c
+ *		The transactions and locks in which a link does its work, in a worker or in a procedure.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_foreign_server.h"
+#include "common/hashfn.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "storage/proc.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/resowner.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "link/step.h"
+
+#define LOCK_PATIENCE "100ms"
+#define REPORT_EVERY_MS 5000
+
+/* PostgreSQL keeps some 10 kB for each relation that a connection has touched, without bound. */
+#define RELATIONS_BETWEEN_RESETS 2000
+
+/* Parts of the server, as a lock's tag has them.  PostgreSQL itself locks only part 0. */
+#define PART_LINK 1
+#define PART_PASS 2
+#define PART_FIRST_NAMESPACE 3
+
+typedef struct Step
+{
+	Oid role;
+	StepBody body;
+	void *arg;
+} Step;
+
+static int relations_since_reset;
+
+/* What a nested level sets is undone at its end, whether that is a commit or an abort. */
+static void
+setting_save(const char *name, const char *value)
+{
+	(void) set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+							 false);
+}
+
+ErrorData *
+step_try(StepBody body, void *arg)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(caller);
+	PG_TRY();
+	{
+		body(arg);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(caller);
+	CurrentResourceOwner = owner;
+
+	if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		ReThrowError(error);
+	return error;
+}
+
+/* The abort of the subtransaction around it restores the user, the settings and the snapshot. */
+static void
+step_enter(void *arg)
+{
+	const Step *step = arg;
+	MemoryContext scratch =
+		AllocSetContextCreate(CurTransactionContext, "iceberg_fdw step", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	Oid own_user;
+	int security;
+
+	GetUserIdAndSecContext(&own_user, &security);
+	SetUserIdAndSecContext(step->role,
+						   security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+	setting_save("search_path", "pg_catalog, pg_temp");
+
+	/* The plans for a link's own tables are made when those are empty, and kept as they grow. */
+	setting_save("enable_seqscan", "off");
+	setting_save("jit", "off");
+
+	/* Else a table without columns would ask the catalog again, in the middle of a batch. */
+	setting_save("check_function_bodies", "off");
+	PushActiveSnapshot(GetTransactionSnapshot());
+	step->body(step->arg);
+	PopActiveSnapshot();
+	SetUserIdAndSecContext(own_user, security);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}
+
+static void
+caches_reset_if_due(void)
+{
+	if (relations_since_reset < RELATIONS_BETWEEN_RESETS)
+		return;
+	InvalidateSystemCaches();
+	relations_since_reset = 0;
+}
+
+ErrorData *
+step_run(Oid role, bool commits, StepBody body, void *arg)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	bool is_own_transaction = !IsTransactionState();
+	Step step = {role, body, arg};
+	ErrorData *error;
+
+	if (is_own_transaction)
+	{
+		SetCurrentStatementStartTimestamp();
+		StartTransactionCommand();
+		MemoryContextSwitchTo(caller);
+	}
+	error = step_try(step_enter, &step);
+	caches_reset_if_due();
+	if (is_own_transaction)
+		CommitTransactionCommand();
+	else if (commits)
+	{
+		SPI_commit();
+
+		/* As SET TRANSACTION would: a step must see what the holder of its lock has committed. */
+		XactIsoLevel = XACT_READ_COMMITTED;
+	}
+	MemoryContextSwitchTo(caller);
+	return error;
+}
+
+void
+step_run_or_fail(Oid role, bool commits, StepBody body, void *arg)
+{
+	ErrorData *error = step_run(role, commits, body, arg);
+
+	if (error != NULL)
+		ReThrowError(error);
+}
+
+bool
+progress_is_due(TimestampTz *reported_at)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	bool is_first = *reported_at == 0;
+
+	if (!is_first && !TimestampDifferenceExceeds(*reported_at, now, REPORT_EVERY_MS))
+		return false;
+	*reported_at = now;
+	return !is_first;
+}
+
+void
+step_limit_lock_waits(void)
+{
+	setting_save("lock_timeout", LOCK_PATIENCE);
+}
+
+void
+step_count_relation(void)
+{
+	relations_since_reset++;
+}
+
+static LOCKTAG
+tag_of(Oid server, uint16 part)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, ForeignServerRelationId, server, part);
+	return tag;
+}
+
+static bool
+lock_part(Oid server, uint16 part, LOCKMODE mode, bool wait)
+{
+	LOCKTAG tag = tag_of(server, part);
+
+	if (LockAcquire(&tag, mode, false, !wait) == LOCKACQUIRE_NOT_AVAIL)
+		return false;
+	AcceptInvalidationMessages();
+	return true;
+}
+
+bool
+lock_link(Oid server, bool exclusive, bool wait)
+{
+	return lock_part(server, PART_LINK, exclusive ? ExclusiveLock : ShareLock, wait);
+}
+
+bool
+lock_namespace(Oid server, const char *namespace, bool wait)
+{
+	uint32 hash = hash_bytes((const unsigned char *) namespace, (int) strlen(namespace));
+
+	return lock_part(server, PART_FIRST_NAMESPACE + hash % (PG_UINT16_MAX - PART_FIRST_NAMESPACE),
+					 ExclusiveLock, wait);
+}
+
+/* The abort of a transaction releases it too. */
+void
+lock_pass(Oid server)
+{
+	LOCKTAG tag = tag_of(server, PART_PASS);
+
+	(void) LockAcquire(&tag, ShareLock, true, false);
+}
+
+void
+unlock_pass(Oid server)
+{
+	LOCKTAG tag = tag_of(server, PART_PASS);
+
+	LockRelease(&tag, ShareLock, true);
+}
+
+bool
+pass_is_locked(Oid server)
+{
+	LOCKTAG tag = tag_of(server, PART_PASS);
+
+	if (LockAcquire(&tag, ExclusiveLock, true, true) == LOCKACQUIRE_NOT_AVAIL)
+		return true;
+	LockRelease(&tag, ExclusiveLock, true);
+	return false;
+}
