@@ -90,6 +90,9 @@ bench:
 	@scripts/packages install build python server java
 	scripts/run --pins bench python -m bench $(ARGS)
 
+bench-links:
+	@$(MAKE) --no-print-directory bench ARGS='links-500000 $(ARGS)'
+
 fuzz:
 	@scripts/packages install build python clang
 	scripts/run python -m fuzz $(ARGS)
@@ -105,4 +108,4 @@ format:
 print-cppflags:
 	@printf '%s\n' $(CPPFLAGS)
 
-.PHONY: check-packages demo demo-psql test-packages test test-versions test-sanitized test-install deb dist bench fuzz lint format print-cppflags
+.PHONY: check-packages demo demo-psql test-packages test test-versions test-sanitized test-install deb dist bench bench-links fuzz lint format print-cppflags

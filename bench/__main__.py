@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import deletes, events, history, report, tpch, tpch_tables
+from bench import deletes, events, history, links, report, tpch, tpch_tables
 from bench.engines import ALL_CPUS, Engines
 from bench.store import Store
 from support.database import Database
@@ -32,9 +32,11 @@ SECTIONS: dict[str, Callable[[Engines], None]] = {
     "memory": tpch.memory,
     "tpch": tpch.all_queries,
     "history": history.contract,
+    "links": links.usual,
     "scale-10": tpch.growth,
+    "links-500000": links.half_a_million,
 }
-ONLY_WHEN_NAMED = {"scale-10"}
+ONLY_WHEN_NAMED = ("scale-10", "links-500000")
 WITH_HEAP_TABLES = {"lookup", "q1-q6", "tpch"}
 
 

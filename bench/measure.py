@@ -134,8 +134,9 @@ class PeakMemory:
     the larger of two lower bounds: samples, and that peak less the other two parts.
     """
 
-    def __init__(self, pid: int) -> None:
+    def __init__(self, pid: int, seconds_apart: float = 0.002) -> None:
         self.megabytes = 0.0
+        self._seconds_apart = seconds_apart
         self._status = Path(f"/proc/{pid}/status")
         self._done = threading.Event()
         self._sampler = threading.Thread(target=self._sample_until_done)
@@ -146,7 +147,7 @@ class PeakMemory:
         self.megabytes = max(self.megabytes, private / 1024)
 
     def _sample_until_done(self) -> None:
-        while not self._done.wait(0.002):
+        while not self._done.wait(self._seconds_apart):
             self._sample()
 
     def __enter__(self) -> "PeakMemory":

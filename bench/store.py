@@ -29,15 +29,19 @@ LAST_MODIFIED = "Wed, 01 Jan 2025 00:00:00 GMT"
 JSON = {"Content-Type": "application/json"}
 
 
+def start_server(module: str, port: int, log: Path, *arguments: str) -> Daemon:
+    command = [sys.executable, "-m", module, str(port), *arguments]
+    env = {"PYTHONPATH": f"{CHECKOUT}:{CHECKOUT}/scripts:{CHECKOUT}/test"}
+    return Daemon(command, log, lambda: port_is_open(port), env)
+
+
 class Store:
     """The handle on the server."""
 
     def __init__(self, log: Path) -> None:
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
-        command = [sys.executable, "-m", __name__, str(port)]
-        env = {"PYTHONPATH": f"{CHECKOUT}:{CHECKOUT}/scripts:{CHECKOUT}/test"}
-        self._daemon = Daemon(command, log, lambda: port_is_open(port), env)
+        self._daemon = start_server(__name__, port, log)
 
     def _control(self, pointers: dict[str, str]) -> int:
         request = urllib.request.Request(
@@ -65,7 +69,7 @@ class Reply:
     headers: dict[str, object] = field(default_factory=dict)
 
 
-def _json(document: object, status: int = 200) -> Reply:
+def json_reply(document: object, status: int = 200) -> Reply:
     return Reply(status, json.dumps(document).encode(), dict(JSON))
 
 
@@ -81,7 +85,7 @@ class Service:
             start = json.dumps({"metadata-location": location, "config": {}})[:-1].encode()
             metadata = local_path(location).read_bytes()
             self.table_replies[name] = b'%s, "metadata": %s}' % (start, metadata)
-        return _json(self.requests)
+        return json_reply(self.requests)
 
     def answer(self, method: str, target: str, headers: dict[str, str]) -> Reply:
         self.requests += 1
@@ -113,9 +117,9 @@ class Service:
             tables: {"identifiers": [{"namespace": [NAMESPACE], "name": n} for n in self.pointers]},
         }
         if resource in documents:
-            return _json(documents[resource])
+            return json_reply(documents[resource])
         error = {"message": "not found", "type": "NoSuchTableException", "code": 404}
-        return _json({"error": error}, 404)
+        return json_reply({"error": error}, 404)
 
     def is_published(self, key: str) -> bool:
         if not (file := METADATA_FILE.fullmatch(f"{BUCKET}/{key}")):
@@ -191,11 +195,11 @@ class Connection(asyncio.Protocol):
             self.transport.write(head if method == "HEAD" else head + reply.body)
 
 
-async def serve(port: int) -> None:
-    service, loop = Service(), asyncio.get_running_loop()
+async def serve(port: int, service: Service) -> None:
+    loop = asyncio.get_running_loop()
     server = await loop.create_server(lambda: Connection(service), "127.0.0.1", port, backlog=1024)
     await server.serve_forever()
 
 
 if __name__ == "__main__":
-    asyncio.run(serve(int(sys.argv[1])))
+    asyncio.run(serve(int(sys.argv[1]), Service()))
