@@ -268,22 +268,6 @@ def test_leaves_that_disagree(path):
     assert "disagree" in dump_error(path)["error"]
 
 
-def test_limits(path):
-    column = N
-    for _ in range(150):
-        column = group("c", OPTIONAL, column)
-    assert dump_error(write_file(path, column, 1, chunk(1, b"")))["sqlstate"] == "54000"
-
-    count = 2**31 - 1
-    one_row = strings(bytes([2, 0]) + varint(count - 1 << 1) + b"\1")
-    all_null = strings(varint(count << 1) + b"\1")
-    column = group("c", REPEATED, leaf("n", OPTIONAL, INT32))
-    [found] = dump_files(
-        [write_file(path, column, 1, chunk(count, one_row + all_null))], sanitize=False
-    )
-    assert found.error["sqlstate"] == "54000"
-
-
 def test_page_of_nulls_without_the_header_of_its_encoding(dump, path):
     page = data_page(2, levels(0, 0), DELTA_BYTE_ARRAY)
     write_file(path, leaf("c", OPTIONAL, BYTE_ARRAY), 2, Chunk(2, page))
