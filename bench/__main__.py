@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import deletes, events, history, links, report, tpch, tpch_tables
+from bench import deletes, events, growth, history, links, report, tpch, tpch_tables
 from bench.engines import ALL_CPUS, Engines
 from bench.store import Store
 from support.database import Database
@@ -33,6 +33,7 @@ SECTIONS: dict[str, Callable[[Engines], None]] = {
     "tpch": tpch.all_queries,
     "history": history.contract,
     "links": links.usual,
+    "growth": growth.tenfold,
     "scale-10": tpch.growth,
     "links-500000": links.half_a_million,
 }

@@ -8,7 +8,7 @@
 
 #include "base/json.h"
 #include "catalog/catalog_internal.h"
-#include "format/codec.h"
+#include "table/metadata.h"
 
 static const CatalogOps *const catalog_kinds[CATALOG_KIND_COUNT] = {
 	[CATALOG_REST] = &rest_catalog_ops, [CATALOG_FILESYSTEM] = &filesystem_catalog_ops,
@@ -152,9 +152,7 @@ uuid_of_file(Bytes file)
 {
 	JsonSlicer members;
 
-	if (bytes_start_with(file, bytes_of_string("\x1F\x8B")))
-		file = codec_decompress_all(CODEC_GZIP, file, MaxAllocSize - 1);
-	members = json_slicer(file, JSON_KIND_OBJECT, "table metadata");
+	members = json_slicer(table_metadata_text(file), JSON_KIND_OBJECT, "table metadata");
 	while (json_slicer_next(&members))
 		if (json_slicer_at(&members, "table-uuid") && !json_slice_is_null(members.value))
 			return json_slice_string(members.value, "table-uuid");

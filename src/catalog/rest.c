@@ -7,10 +7,9 @@
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 
+#include "base/limits.h"
 #include "catalog/rest.h"
 #include "storage/url.h"
-
-#define MAX_TABLE_REPLY (MaxAllocSize + 1)
 
 typedef struct RenewalTarget
 {
@@ -42,7 +41,7 @@ table_request(const Catalog *catalog, const TableOptions *table, TablePart part,
 {
 	AccessDelegation delegation = catalog->server->access_delegation;
 	RestCall call = {.subject = catalog_load_subject(catalog, table),
-					 .max_body = MAX_TABLE_REPLY,
+					 .max_body = ICE_MAX_METADATA_BYTES,
 					 .headers = list_make1(http_header("Cache-Control", "no-cache")),
 					 .namespace_levels = table->namespace_levels,
 					 .rest = psprintf("/tables/%s%s", url_encode(table->table, ""),

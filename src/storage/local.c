@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "miscadmin.h"
+#include "base/limits.h"
 #include "storage/fd.h"
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
@@ -223,6 +224,8 @@ local_read_file(const Location *location, bool missing_ok, Bytes *content)
 
 	if (missing_ok && !local_try_open(local))
 		return false;
+	local_ensure_open(local);
+	limit_check_metadata(local->source.size, psprintf("file \"%s\"", local->source.path));
 	*content = local_tail(&local->source, SIZE_MAX);
 	local_close(local);
 	return true;

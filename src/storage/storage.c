@@ -7,11 +7,10 @@
 #include "utils/acl.h"
 #include "utils/memutils.h"
 
+#include "base/limits.h"
 #include "storage/aws_credentials.h"
 #include "storage/data_cache.h"
 #include "storage/object_store.h"
-
-#define MAX_FILE_SIZE (MaxAllocSize + 1)
 
 /* What a store that ignores ranges may send when it is asked for one byte. */
 #define MAX_PROBE_REPLY ((size_t) 32 * 1024 * 1024)
@@ -93,7 +92,7 @@ storage_start_download(Storage *storage, const char *path)
 	if (download->location.store != NULL)
 	{
 		download->request =
-			object_start(&download->location, (ObjectCall){.max_body = MAX_FILE_SIZE});
+			object_start(&download->location, (ObjectCall){.max_body = ICE_MAX_METADATA_BYTES});
 		http_poll();
 	}
 	return download;
