@@ -65,16 +65,15 @@ call_in_known_form(const ServerOptions *server, const char *method, const char *
 }
 
 HiveCall *
-hive_get_table(const ServerOptions *server, const TableOptions *table)
+hive_get_table(const Catalog *catalog, const TableOptions *table)
 {
-	const char *subject =
-		psprintf("load table \"%s\" from server \"%s\"", catalog_table_label(table), server->name);
+	const char *subject = catalog_load_subject(catalog, table);
 	StringInfoData name;
 	HiveCall *call;
 
 	initStringInfo(&name);
 	wire_put_text_field(&name, 2, table->table);
-	call = call_in_known_form(server, "get_table", subject,
+	call = call_in_known_form(catalog->server, "get_table", subject,
 							  hive_database_of(table->namespace_levels), &name);
 	call->absence = 2;
 	return call;
@@ -123,7 +122,7 @@ hive_load_pointer(const Catalog *catalog, const TableOptions *table, const Table
 
 	if (hive_database_of(table->namespace_levels) == NULL)
 		refuse_missing_table(catalog, table, HIVE_NAMESPACE_RULE);
-	call = hive_get_table(catalog->server, table);
+	call = hive_get_table(catalog, table);
 	if (!hive_call_found(call))
 		refuse_missing_table(catalog, table, psprintf("The metastore says: %s.", call->message));
 	found = hive_table_read(call->result);
@@ -254,6 +253,6 @@ hive_list_tables(const Catalog *catalog, const List *levels)
 
 const CatalogOps hive_catalog_ops = {.list_namespaces = hive_list_namespaces,
 									 .list_tables = hive_list_tables,
-									 .load_pointer = hive_load_pointer,
+									 .has_one_level = true, .load_pointer = hive_load_pointer,
 									 .swap_pointer = hive_swap_pointer,
 									 .create_namespace = hive_create_namespace};

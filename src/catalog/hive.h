@@ -15,7 +15,7 @@
 extern const char *hive_database_of(const List *namespace_levels);
 
 /* Both return a call that has been tried.  If it was answered, its result is the struct. */
-extern HiveCall *hive_get_table(const ServerOptions *server, const TableOptions *table);
+extern HiveCall *hive_get_table(const Catalog *catalog, const TableOptions *table);
 extern HiveCall *hive_get_database(const ServerOptions *server, const char *database);
 
 /* Whether such a call was answered.  False if there is no such thing, and else an error. */

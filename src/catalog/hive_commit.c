@@ -24,7 +24,7 @@
 
 typedef struct Commit
 {
-	const ServerOptions *server;
+	const Catalog *catalog;
 	const TableOptions *table;
 	const PointerSwap *swap;
 	const char *subject;
@@ -46,7 +46,7 @@ database_to_write(const List *namespace_levels)
 static HiveCall *
 call_to_create(const Commit *commit)
 {
-	HiveCall *call = hive_call_create(commit->server, "create_table", commit->subject);
+	HiveCall *call = hive_call_create(commit->catalog->server, "create_table", commit->subject);
 
 	wire_put_field(&call->arguments, 1, WIRE_STRUCT);
 	hive_table_put_new(&call->arguments, commit->lock->database, commit->lock->table,
@@ -62,7 +62,7 @@ call_to_alter(const Commit *commit, WireValue current)
 								 "expected_parameter_key",	 "metadata_location",
 								 "expected_parameter_value", commit->swap->expected};
 	HiveCall *call =
-		hive_call_create(commit->server, "alter_table_with_environment_context", commit->subject);
+		hive_call_create(commit->catalog->server, "alter_table_with_environment_context", commit->subject);
 	StringInfo out = &call->arguments;
 
 	wire_put_text_field(out, 1, commit->lock->database);
@@ -93,7 +93,7 @@ static CommitOutcome
 commit_after_exception(const Commit *commit, const HiveCall *call)
 {
 	const PointerSwap *swap = commit->swap;
-	const HiveCall *loaded = hive_get_table(commit->server, commit->table);
+	const HiveCall *loaded = hive_get_table(commit->catalog, commit->table);
 
 	if (pointer_is(loaded, swap->replacement))
 		return COMMIT_DONE;
@@ -133,7 +133,7 @@ commit_run(const Commit *commit)
 
 	if (uses_lock && !hive_lock_acquire(commit->lock))
 		return COMMIT_CONFLICT;
-	loaded = hive_get_table(commit->server, commit->table);
+	loaded = hive_get_table(commit->catalog, commit->table);
 	(void) hive_call_found(loaded);
 	if (!pointer_is(loaded, swap->expected) || (uses_lock && !hive_lock_is_held(commit->lock)))
 		return COMMIT_CONFLICT;
@@ -154,7 +154,7 @@ commit_unlock(int code, Datum argument)
 CommitOutcome
 hive_swap_pointer(const Catalog *catalog, const TableOptions *table, const PointerSwap *swap)
 {
-	Commit commit = {catalog->server, table, swap, .context = CurrentMemoryContext};
+	Commit commit = {catalog, table, swap, .context = CurrentMemoryContext};
 	volatile CommitOutcome outcome = COMMIT_UNKNOWN;
 
 	(void) database_to_write(table->namespace_levels);

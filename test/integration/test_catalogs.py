@@ -120,3 +120,17 @@ def test_prefetch_leaves_a_query_nothing_to_fetch(db, backend):
 
     db.execute(COUNT)
     wait_until(is_served, "the commit to be prefetched")
+
+
+def test_listing_and_checking_the_server(db, backend):
+    expected = [("sales", "orders"), ("sales_2", "other")]
+    if backend.traits.nests:
+        expected.insert(1, ("sales.europe.north", "stores"))
+    for namespace, table in expected:
+        backend.place.create_table(f"{namespace}.{table}", {"id": [1]})
+    backend.place.attach(db)
+    assert sorted(db.query("SELECT * FROM iceberg_tables('lake')")) == expected
+    assert db.query("SELECT * FROM iceberg_tables('lake', 'sales_2')") == expected[-1:]
+    db.error("SELECT * FROM iceberg_tables('lake', 'sale')", "HV00Q")
+    steps = db.query("SELECT status, detail FROM iceberg_check_server('lake')")
+    assert [status for status, _ in steps] == ["ok"] * 5, steps
