@@ -253,6 +253,7 @@ hive_list_tables(const Catalog *catalog, const List *levels)
 
 const CatalogOps hive_catalog_ops = {.list_namespaces = hive_list_namespaces,
 									 .list_tables = hive_list_tables,
-									 .has_one_level = true, .load_pointer = hive_load_pointer,
+									 .has_one_level = true,
+									 .load_pointer = hive_load_pointer,
 									 .swap_pointer = hive_swap_pointer,
 									 .create_namespace = hive_create_namespace};

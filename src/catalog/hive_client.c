@@ -27,7 +27,9 @@
 #define TYPE_UNKNOWN_METHOD 1
 
 /* Thrift's SASL transport: status START, a length, and a mechanism that no server has. */
-#define SASL_START "\x01\0\0\0\x04" "NONE"
+#define SASL_START                                                                                 \
+	"\x01\0\0\0\x04"                                                                               \
+	"NONE"
 #define SASL_QUESTION_MS 3000
 
 /* The first byte with which other transports turn a plain call down. */

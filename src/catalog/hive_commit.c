@@ -61,8 +61,8 @@ call_to_alter(const Commit *commit, WireValue current)
 	const char *environment[] = {"DO_NOT_UPDATE_STATS",		 "true",
 								 "expected_parameter_key",	 "metadata_location",
 								 "expected_parameter_value", commit->swap->expected};
-	HiveCall *call =
-		hive_call_create(commit->catalog->server, "alter_table_with_environment_context", commit->subject);
+	HiveCall *call = hive_call_create(commit->catalog->server,
+									  "alter_table_with_environment_context", commit->subject);
 	StringInfo out = &call->arguments;
 
 	wire_put_text_field(out, 1, commit->lock->database);

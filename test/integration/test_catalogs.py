@@ -13,7 +13,9 @@ EMPTY = pa.schema([("id", pa.int64())])
 
 def import_namespace(db, namespace, schema, clause=""):
     db.execute(f"CREATE SCHEMA {schema}")
-    db.execute(f"IMPORT FOREIGN SCHEMA {identifier(namespace)} {clause} FROM SERVER lake INTO {schema}")
+    db.execute(
+        f"IMPORT FOREIGN SCHEMA {identifier(namespace)} {clause} FROM SERVER lake INTO {schema}"
+    )
     return set(db.column(TABLES, [schema]))
 
 

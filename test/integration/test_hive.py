@@ -11,7 +11,9 @@ from support.thrift_proxy import ThriftProxy
 
 LOAD = "get_table_req"
 IMPORT = "IMPORT FOREIGN SCHEMA sales FROM SERVER lake INTO public"
-IMPORTED = "SELECT relname FROM pg_class WHERE relkind = 'f' AND relnamespace = 'public'::regnamespace"
+IMPORTED = (
+    "SELECT relname FROM pg_class WHERE relkind = 'f' AND relnamespace = 'public'::regnamespace"
+)
 
 
 @pytest.fixture
@@ -59,7 +61,7 @@ def test_other_tables_are_skipped_and_names_ignore_case(db, hive, orders):
 
 
 def test_a_large_database_is_listed_in_batches(db, hive, orders):
-    """The metastore leaves out the names that it does not have, as if they had just been dropped."""
+    """The metastore leaves out names that it does not have, as if they had just been dropped."""
     names = service.get_all_tables_result([*(f"gone_{i}" for i in range(200)), "orders"])
     hive.thrift.intercept("get_all_tables", lambda call, _: call.answer(names))
     db.execute(IMPORT)
@@ -162,7 +164,9 @@ def test_a_stalled_call_holds_up_no_other_prefetch(db, hive, orders):
     db.execute("ALTER DATABASE " + db.name + " SET iceberg_fdw.request_timeout = 0")
     db.execute(f"ALTER FOREIGN TABLE {ORDERS} OPTIONS (refresh_interval '100ms')")
     gate.wait_until_reached()
-    db.create_foreign_table("twin", "id int", namespace="sales", table="orders", refresh_interval=100)
+    db.create_foreign_table(
+        "twin", "id int", namespace="sales", table="orders", refresh_interval=100
+    )
     snapshot = add_row(orders)
     seen = "SELECT snapshot_id FROM iceberg_freshness WHERE table_name = %s"
     wait_until(lambda: db.value(seen, ["twin"]) == snapshot, "the other table's prefetch")

@@ -36,7 +36,7 @@ def test_creating_the_catalog(db):
     owner.execute(create)
     owners = """SELECT tableowner FROM pg_tables WHERE schemaname = 'My "Lake"'"""
     assert db.column(owners) == ["Lake Owner"] * 2
-    db.error("TABLE t", "HV00R", "\"catalog_name\" is \"it's\"")
+    db.error("TABLE t", "HV00R", '"catalog_name" is "it\'s"')
     db.error("ALTER SERVER files OPTIONS (catalog_name 'x')", "HV00D")
 
 
@@ -50,7 +50,8 @@ def test_tables_that_pyiceberg_made_in_both_layouts(db, tmp_path):
     db.execute("""
         UPDATE iceberg_tables SET iceberg_type = NULL WHERE table_name = 'untyped';
         INSERT INTO iceberg_tables VALUES ('theirs', 'sales', 'seen', '/v.json', NULL, 'VIEW'),
-                                          ('others', 'sales', 'orders', '/o.json', NULL, 'TABLE')""")
+                                          ('others', 'sales', 'orders', '/o.json', NULL, 'TABLE')
+    """)
     place.attach(db, server="theirs")
     db.execute(IMPORT.replace("lake", "theirs"))
     assert db.row("SELECT (SELECT count(*) FROM orders), (TABLE untyped)") == (2, 3)
@@ -88,8 +89,10 @@ def test_the_pointer_follows_the_statements_snapshot(db, orders):
     assert run_around(db, session, late, lambda: add_row(orders)) == [(4, 0)]
 
     # One after the statement's start does not, although the table is first used later.
-    db.execute(f"CREATE FUNCTION total(int) RETURNS bigint STABLE LANGUAGE plpgsql"
-               f" AS 'BEGIN RETURN ({COUNT}); END'")
+    db.execute(
+        f"CREATE FUNCTION total(int) RETURNS bigint STABLE LANGUAGE plpgsql"
+        f" AS 'BEGIN RETURN ({COUNT}); END'"
+    )
     assert run_around(db, session, "SELECT total(pause())", lambda: add_row(orders)) == [(4,)]
 
     session.execute(f"BEGIN; UPDATE {TABLES} SET metadata_location = previous_metadata_location")
@@ -111,14 +114,19 @@ def test_readers_need_no_right_to_the_catalog_and_cannot_steer_it(db, orders):
         (f"ALTER TABLE {TABLES} FORCE ROW LEVEL SECURITY", "row-level security"),
         (f"ALTER TABLE {TABLES} ALTER metadata_location TYPE int USING 1", "metadata_location"),
         (f"ALTER TABLE {TABLES} DROP table_name", "table_name"),
-        (f"ALTER TABLE {TABLES} RENAME TO t; CREATE VIEW {TABLES} AS TABLE iceberg_catalog.t", "plain"),
+        (
+            f"ALTER TABLE {TABLES} RENAME TO t; CREATE VIEW {TABLES} AS TABLE iceberg_catalog.t",
+            "plain",
+        ),
     ]:
         db.error(f"{change}; {COUNT}", "42809", problem)
 
 
 def test_parallel_queries(db, orders):
-    db.execute(f"CREATE FUNCTION total() RETURNS bigint STABLE PARALLEL RESTRICTED"
-               f" LANGUAGE plpgsql AS 'BEGIN RETURN ({COUNT}); END'")
+    db.execute(
+        f"CREATE FUNCTION total() RETURNS bigint STABLE PARALLEL RESTRICTED"
+        f" LANGUAGE plpgsql AS 'BEGIN RETURN ({COUNT}); END'"
+    )
     db.execute("""SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
                   SET min_parallel_table_scan_size = 0; SET parallel_leader_participation = off""")
     append(orders, {"id": range(3, 100_001)})

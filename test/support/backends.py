@@ -22,7 +22,7 @@ class Traits:
     round_trips: int = 1  # the most that a warm statement with TTL 0 may make
     nests: bool = True  # a namespace can have several levels
     caches_pointers: bool = True
-    odd_names: tuple[str, ...] = ("Mixed Case", "größe", "it's \"so\"; --", "50%_a+b&c=d", "select")
+    odd_names: tuple[str, ...] = ("Mixed Case", "größe", 'it\'s "so"; --', "50%_a+b&c=d", "select")
 
 
 BACKENDS = {

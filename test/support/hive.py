@@ -15,6 +15,7 @@ class Metastore:
     def __init__(self, folder: Path) -> None:
         self.warehouse = folder / "warehouse"
         self.warehouse.mkdir(parents=True)
+        self.warehouse.chmod(0o777)
         self.port, self.sasl_port = free_port(), free_port()
         (spark_jars,) = toolbox.venv("spark").glob("lib/*/site-packages/pyspark/jars")
         jars = f"{spark_jars}/*"
@@ -22,7 +23,14 @@ class Metastore:
         java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
         arguments = [str(self.port), str(self.sasl_port), str(self.warehouse)]
         self._daemon = Daemon(
-            [*java, f"-Djava.io.tmpdir={folder}", "-cp", f"{classes}:{jars}", "Metastore", *arguments],
+            [
+                *java,
+                f"-Djava.io.tmpdir={folder}",
+                "-cp",
+                f"{classes}:{jars}",
+                "Metastore",
+                *arguments,
+            ],
             folder / "log",
             lambda: port_is_open(self.port),
         )
@@ -46,6 +54,9 @@ class HiveWarehouse(Warehouse):
         """Calls the metastore directly, with the structs of hive_metastore.ttypes."""
         with self._hive._client as client:
             return getattr(client, method)(*arguments)
+
+    def table(self, database: str, name: str) -> Any:
+        return self.call("get_table", database, name)
 
     def stop(self) -> None:
         self.thrift.stop()

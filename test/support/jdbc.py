@@ -24,6 +24,7 @@ class JdbcWarehouse(Warehouse):
 
     def __init__(self, db: Database, path: Path) -> None:
         path.mkdir(parents=True, exist_ok=True)
+        path.chmod(0o777)
         self.path = path
         db.create_server("founder", catalog="jdbc")
         db.execute("SELECT iceberg_create_catalog('founder'); DROP SERVER founder")
