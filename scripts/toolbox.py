@@ -84,6 +84,26 @@ def conda(name: str, is_public: bool = False) -> Path:
     return cached(name, repr(pins), lambda folder: asyncio.run(install(folder)), root)
 
 
+def npm(name: str) -> Path:
+    """A folder whose node_modules has the packages of pins/<name>.npm, for conda("node")."""
+    pins = read_pins(f"{name}.npm")
+
+    def build(folder: Path) -> None:
+        programs = conda("node") / "bin"
+        options = [
+            "--silent",
+            "--ignore-scripts",
+            "--no-audit",
+            "--no-fund",
+            "--no-update-notifier",
+        ]
+        env = os.environ | {"PATH": f"{programs}:{os.environ['PATH']}"}
+        command = [f"{programs}/npm", "install", f"--prefix={folder}", *options, *pins]
+        subprocess.run(command, env=env, check=True, stdout=sys.stderr)
+
+    return cached(f"npm-{name}", repr(pins), build)
+
+
 def jars(name: str) -> Path:
     """A folder with the jars of pins/<name>.maven and those that they depend on."""
     pins = read_pins(f"{name}.maven")

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from support import CHECKOUT, SHARED
+from support.azurite import Azurite
 from support.backends import BACKENDS, Backend
 from support.database import Database
 from support.hive import HiveWarehouse, Metastore
@@ -18,6 +19,7 @@ from support.lake import Lake, RestServer, S3Warehouse
 from support.minio import Minio
 from support.postgres import Postgres
 from support.process import make_scratch, run
+from support.stores import AzureStore, GcsStore, S3Store
 from support.tls import Authority
 from support.warehouse import LocalWarehouse
 
@@ -245,3 +247,34 @@ def hive(metastore):
 def backend(request):
     traits = BACKENDS[request.param]
     return Backend(request.param, traits, request.getfixturevalue(traits.fixture))
+
+
+@pytest.fixture(scope="session")
+def azurite(scratch, authority):
+    server = Azurite(scratch / "azurite", authority)
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="module", params=["minio", "azure", "gcs"])
+def module_store(request, minio, make_folder):
+    """Each kind of object store in turn."""
+    if request.param == "azure":
+        made = AzureStore(request.getfixturevalue("azurite"))
+    elif request.param == "gcs":
+        made = GcsStore(minio, make_folder("google"))
+    else:
+        bucket = minio.create_bucket()
+        made = S3Store(bucket, minio.port, minio.credentials, minio.temporary_credentials)
+    yield made
+    for proxy in made.proxies():
+        proxy.stop()
+
+
+@pytest.fixture
+def store(module_store):
+    """The module's store, with no rule and no request on its proxies."""
+    for proxy in module_store.proxies():
+        proxy.reset()
+        proxy.clear()
+    return module_store

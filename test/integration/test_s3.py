@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from support.lake import S3Warehouse
-from support.minio import Credentials
-from support.proxy import Response
+from support.minio import DOMAIN, Credentials
+from support.proxy import Response, xml_error
 from support.spec_table import SpecTable, field
 from support.warehouse import append
 
@@ -110,9 +110,37 @@ def test_keys_are_opaque_and_signed_exactly(db, s3_warehouse):
     assert db.value("SELECT count(*) FROM odd") == 5
 
 
-def test_session_token(db, s3_warehouse, orders):
-    declare(db, s3_warehouse, mapping=s3_warehouse.minio.temporary_credentials().mapping_options())
+def test_the_bucket_in_the_host_name(db, s3_warehouse, orders):
+    """The name resolves nowhere: the request goes to the proxy on loopback, which passes it on."""
+    proxy = s3_warehouse.s3
+
+    def to_origin_form(request, _):
+        target = request.target.removeprefix(f"http://{request.headers['host']}")
+        return proxy.ask_upstream(request, target, request.headers)
+
+    proxy.intercept(to_origin_form)
+    options = {"s3_endpoint": f"http://{DOMAIN}", "s3_path_style": "false", "http_proxy": proxy.url}
+    declare(db, s3_warehouse, **options)
     assert db.column(IDS) == [1, 2]
+    assert {r.headers["host"] for r in proxy.requests} == {f"{s3_warehouse.bucket}.{DOMAIN}"}
+
+
+def test_a_bucket_in_another_region_is_found_once(db, s3_warehouse, orders):
+    def regions():
+        return [r.headers["authorization"].split("/")[2] for r in s3_warehouse.s3.requests]
+
+    declare(db, s3_warehouse, s3_region="eu-west-3")
+    assert db.column(IDS) == db.column(IDS) == [1, 2]
+    assert regions()[0] == "eu-west-3"
+    assert set(regions()[1:]) == {"us-east-1"}
+
+    # Amazon's own form, from a store that never settles on a region.
+    s3_warehouse.s3.clear()
+    moved = xml_error(301, "PermanentRedirect", "Use the specified endpoint.").body
+    named = iter(["ap-south-1", "ca-west-1"])
+    s3_warehouse.s3.intercept(lambda *_: Response(301, moved, {"x-amz-bucket-region": next(named)}))
+    db.error(IDS, "HV000", "PermanentRedirect")
+    assert regions() == ["us-east-1", "ap-south-1"]
 
 
 def test_anonymous_access_ignores_the_environment(make_postgres, make_db, s3_warehouse, orders):

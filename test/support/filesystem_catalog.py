@@ -21,13 +21,15 @@ METADATA_NAME = re.compile(r"v(\d+)\.metadata\.json")
 
 
 class FilesystemCatalog(NoopCatalog):
-    """Tables at <warehouse>/<namespace>/<table>, in a local folder or on S3."""
+    """Tables at <warehouse>/<namespace>/<table>, in a local folder or an object store."""
 
-    def __init__(self, warehouse: str, **properties: str) -> None:
+    def __init__(
+        self, warehouse: str, io: PyArrowFileIO | None = None, /, **properties: str
+    ) -> None:
         super().__init__("filesystem", **properties)
         self._warehouse = warehouse
-        self._io = PyArrowFileIO(properties)
-        scheme, bucket, self._root = PyArrowFileIO.parse_location(warehouse)
+        self._io = io or PyArrowFileIO(properties)
+        scheme, bucket, self._root = self._io.parse_location(warehouse)
         self._is_local = scheme == "file"
         self._files: Any = self._io.fs_by_scheme(scheme, bucket)
 

@@ -7,6 +7,7 @@ import json
 import secrets
 import urllib.parse
 import urllib.request
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -36,6 +37,29 @@ class Credentials:
         """As Iceberg's clients and REST catalogs spell them."""
         keys = {"s3.access-key-id": self.access_key, "s3.secret-access-key": self.secret_key}
         return keys | ({"s3.session-token": self.session_token} if self.session_token else {})
+
+
+def signature(
+    secret: str,
+    scope: str,
+    method: str,
+    target: str,
+    headers: Mapping[str, str],
+    body: bytes,
+    dialect: str = "AWS4",
+) -> str:
+    """Signature Version 4 over all these headers, which are in order and hold the date."""
+    path, _, query = target.partition("?")
+    parameters = sorted(part.partition("=")[::2] for part in query.split("&") if part)
+    query = "&".join(f"{name}={value}" for name, value in parameters)
+    lines = "".join(f"{name}:{value}\n" for name, value in headers.items())
+    parts = [method, path, query, lines, ";".join(headers), hashlib.sha256(body).hexdigest()]
+    digest = hashlib.sha256("\n".join(parts).encode()).hexdigest()
+    now = headers["x-amz-date" if dialect == "AWS4" else "x-goog-date"]
+    key = f"{dialect}{secret}".encode()
+    for part in [*scope.split("/"), f"{dialect}-HMAC-SHA256\n{now}\n{scope}\n{digest}"]:
+        key = hmac.digest(key, part.encode(), "sha256")
+    return key.hex()
 
 
 class Minio:
@@ -75,29 +99,31 @@ class Minio:
         """What an Iceberg client needs to reach this server directly."""
         return {"s3.endpoint": self.url, "s3.region": REGION, **self.credentials.properties()}
 
-    def request(
-        self, method: str, path: str, body: bytes = b"", service: str = "s3", query: str = ""
-    ) -> bytes:
-        """Sends a request signed with the root keys. The path is /bucket/key, not yet encoded."""
-        path = urllib.parse.quote(path)
+    def signed_headers(
+        self, method: str, target: str, body: bytes, service: str = "s3"
+    ) -> dict[str, str]:
+        """The headers of a request with the root keys."""
         now = datetime.now(UTC).strftime("%Y%m%dT%H%M%SZ")
         digest = hashlib.sha256(body).hexdigest()
         headers = {"host": f"127.0.0.1:{self.port}", "x-amz-content-sha256": digest}
         headers["x-amz-date"] = now
-        names = ";".join(headers)
-        lines = "".join(f"{name}:{value}\n" for name, value in headers.items())
-        canonical = "\n".join([method, path, query, lines, names, digest])
         scope = f"{now[:8]}/{REGION}/{service}/aws4_request"
-        text = f"AWS4-HMAC-SHA256\n{now}\n{scope}\n{hashlib.sha256(canonical.encode()).hexdigest()}"
-        key = f"AWS4{self.credentials.secret_key}".encode()
-        for part in [*scope.split("/"), text]:
-            key = hmac.digest(key, part.encode(), "sha256")
+        signed = signature(self.credentials.secret_key, scope, method, target, headers, body)
         headers["authorization"] = (
             f"AWS4-HMAC-SHA256 Credential={self.credentials.access_key}/{scope},"
-            f" SignedHeaders={names}, Signature={key.hex()}"
+            f" SignedHeaders={';'.join(headers)}, Signature={signed}"
         )
-        url = f"{self.url}{path}?{query}".removesuffix("?")
-        request = urllib.request.Request(url, body or None, headers, method=method)
+        return headers
+
+    def request(
+        self, method: str, path: str, body: bytes = b"", service: str = "s3", query: str = ""
+    ) -> bytes:
+        """Sends a request signed with the root keys. The path is /bucket/key, not yet encoded."""
+        target = f"{urllib.parse.quote(path)}?{query}".removesuffix("?")
+        headers = self.signed_headers(method, target, body, service)
+        request = urllib.request.Request(
+            f"{self.url}{target}", body or None, headers, method=method
+        )
         with urllib.request.urlopen(request, timeout=60) as response:
             return bytes(response.read())
 

@@ -37,6 +37,13 @@ class Response:
         return json.loads(self.body)
 
 
+def xml_error(status: int, code: str, message: str) -> Response:
+    """A refusal as object stores word it."""
+    return Response(
+        status, f"<Error><Code>{code}</Code><Message>{message}</Message></Error>".encode()
+    )
+
+
 @dataclass
 class Request:
     method: str
@@ -53,6 +60,10 @@ class Request:
     @property
     def query(self) -> dict[str, str]:
         return dict(urllib.parse.parse_qsl(self.target.partition("?")[2], keep_blank_values=True))
+
+    @property
+    def form(self) -> dict[str, str]:
+        return dict(urllib.parse.parse_qsl(self.body.decode()))
 
     @property
     def status(self) -> int | None:
@@ -96,9 +107,15 @@ class Proxy:
     Earlier rules wrap later ones.
     """
 
-    def __init__(self, upstream_port: int, tls: ssl.SSLContext | None = None) -> None:
+    def __init__(
+        self,
+        upstream_port: int,
+        tls: ssl.SSLContext | None = None,
+        upstream_tls: ssl.SSLContext | None = None,
+    ) -> None:
         self.requests: list[Request] = []
         self._upstream_port = upstream_port
+        self._upstream_tls = upstream_tls
         self._rules: list[Rule] = []
         self._gates: list[Gate] = []
         self._lock = threading.Lock()
@@ -116,6 +133,12 @@ class Proxy:
             self._server.shutdown()
             self._server.server_close()
             self.close_connections()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
 
     def close_connections(self) -> None:
         for connection in list(self._server.connections):
@@ -218,7 +241,12 @@ class Proxy:
         return self.ask_upstream(request, request.target, request.headers)
 
     def ask_upstream(self, request: Request, target: str, headers: Mapping[str, str]) -> Response:
-        upstream = http.client.HTTPConnection("127.0.0.1", self._upstream_port, timeout=120)
+        address = f"127.0.0.1:{self._upstream_port}"
+        upstream = (
+            http.client.HTTPSConnection(address, timeout=120, context=self._upstream_tls)
+            if self._upstream_tls
+            else http.client.HTTPConnection(address, timeout=120)
+        )
         with contextlib.closing(upstream):
             sent = {name: value for name, value in headers.items() if name not in HOP_BY_HOP}
             upstream.request(request.method, target, request.body or None, sent)
