@@ -7,20 +7,13 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "base/limits.h"
 #include "catalog/catalog_internal.h"
 
 /* These stop a catalog that never ends its listing, or its nesting. */
 #define MAX_LISTING_PAGES 20000
 #define MAX_LISTED_ENTRIES 1000000
 #define MAX_NAMESPACE_DEPTH 32
-
-static void __attribute__((noreturn)) refuse_endless(const char *subject)
-{
-	ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
-			errmsg("could not %s: the listing does not come to an end", subject),
-			errdetail("It repeats itself, or passes %d pages, %d entries or %d levels.",
-					  MAX_LISTING_PAGES, MAX_LISTED_ENTRIES, MAX_NAMESPACE_DEPTH));
-}
 
 const char *
 catalog_listing_subject(const Catalog *catalog, const List *namespace_levels)
@@ -29,6 +22,15 @@ catalog_listing_subject(const Catalog *catalog, const List *namespace_levels)
 		return psprintf("list the namespaces of server \"%s\"", catalog->server->name);
 	return psprintf("list namespace \"%s\" of server \"%s\"",
 					string_for_message(namespace_format(namespace_levels)), catalog->server->name);
+}
+
+static void
+listing_check_limit(const Catalog *catalog, const List *levels, int count, int limit,
+					const char *unit)
+{
+	if (count > limit)
+		ice_too_large("could not %s: the listing passes the limit of %d %s",
+					  catalog_listing_subject(catalog, levels), limit, unit);
 }
 
 static List *
@@ -54,15 +56,18 @@ catalog_list_pages(const Catalog *catalog, const List *namespace_levels, PageFet
 	char *token = NULL;
 	const char *landmark = ""; /* the token of page 1, 2, 4, ...: any cycle comes back to one */
 
-	for (int pages = 1; pages <= MAX_LISTING_PAGES && list_length(entries) < MAX_LISTED_ENTRIES;
-		 pages++)
+	for (int pages = 1;; pages++)
 	{
 		CatalogPage page;
 
+		listing_check_limit(catalog, namespace_levels, pages, MAX_LISTING_PAGES, "pages");
 		MemoryContextSwitchTo(scratch);
 		page = fetch(catalog, namespace_levels, token);
 		MemoryContextSwitchTo(caller);
 		entries = entries_append_copies(entries, page.entries);
+		listing_check_limit(catalog, namespace_levels, list_length(entries), MAX_LISTED_ENTRIES,
+							"entries");
+		read_memory_check(MemoryContextMemAllocated(caller, false));
 		if (page.next_token == NULL || page.next_token[0] == '\0')
 		{
 			MemoryContextDelete(scratch);
@@ -77,7 +82,10 @@ catalog_list_pages(const Catalog *catalog, const List *namespace_levels, PageFet
 			landmark = pstrdup(token);
 		MemoryContextReset(scratch);
 	}
-	refuse_endless(catalog_listing_subject(catalog, namespace_levels));
+	ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
+			errmsg("could not %s: the listing does not come to an end",
+				   catalog_listing_subject(catalog, namespace_levels)),
+			errdetail("Its pages repeat themselves."));
 }
 
 static int
@@ -177,8 +185,8 @@ walk_children(Catalog *catalog, const List *parent, const List *children, List *
 		List *below = NIL;
 
 		CHECK_FOR_INTERRUPTS();
-		if (list_length(levels) > MAX_NAMESPACE_DEPTH || list_length(found) >= MAX_LISTED_ENTRIES)
-			refuse_endless(catalog_listing_subject(catalog, parent));
+		listing_check_limit(catalog, parent, list_length(levels), MAX_NAMESPACE_DEPTH, "levels");
+		listing_check_limit(catalog, parent, list_length(found) + 1, MAX_LISTED_ENTRIES, "entries");
 
 		/* Some servers answer "not found" for a namespace without children, so it still counts. */
 		if (!catalog->ops->has_one_level)

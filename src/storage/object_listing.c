@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "base/limits.h"
 #include "storage/object_store.h"
 #include "storage/path.h"
 
@@ -149,6 +150,7 @@ object_list(const Location *folder, ListingScope scope)
 	{
 		count += listing_add_page(&listing, &pager);
 		listing_check_limit(folder, count, MAX_LISTING_ENTRIES, "entries");
+		read_memory_check(MemoryContextMemAllocated(CurrentMemoryContext, false));
 	}
 	listing.is_truncated = pager.page.is_truncated;
 	MemoryContextDelete(pager.scratch);

@@ -1,5 +1,11 @@
 """The limits as a query meets them. test/unit/test_limits.py has each format's own."""
 
+import contextlib
+import itertools
+import json
+import socketserver
+import threading
+
 import pytest
 
 from support.spec_table import SpecTable, arrow_table, field, list_of
@@ -51,3 +57,75 @@ def test_a_metadata_file_past_the_limit_is_not_read(db, tmp_path):
     with (table.folder / "metadata/v2.metadata.json").open("wb") as file:
         file.truncate(513 * MB)
     db.error("TABLE t", "54000", "limit of 512 MB")
+
+
+@contextlib.contextmanager
+def replying(reply):
+    """A server whose nth answer, but for a catalog's configuration, is reply(n).
+
+    It is as bare as can be, since the proxies would take a minute for 20,000 pages.
+    """
+    numbers = itertools.count(1)
+
+    class Handler(socketserver.StreamRequestHandler):
+        def handle(self):
+            for line in self.rfile:
+                if line.startswith(b"GET "):
+                    body = b"{}" if b"/v1/config" in line else reply(next(numbers)).encode()
+                elif line == b"\r\n":
+                    head = f"HTTP/1.1 200 OK\r\nContent-Length: {len(body)}\r\n\r\n"
+                    self.wfile.write(head.encode() + body)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        server.daemon_threads = True
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_address[1]}"
+        finally:
+            server.shutdown()
+
+
+def catalog_page(number, *names):
+    tables = [{"namespace": ["n"], "name": name} for name in names]
+    return json.dumps({"identifiers": tables, "next-page-token": str(number)})
+
+
+def store_page(number, *names):
+    objects = "".join(f"<Contents><Key>t/metadata/{name}</Key></Contents>" for name in names)
+    token = f"<NextContinuationToken>{number}</NextContinuationToken>"
+    return f"<ListBucketResult><IsTruncated>true</IsTruncated>{token}{objects}</ListBucketResult>"
+
+
+def list_catalog(db, url):
+    db.create_server(catalog="rest", uri=url)
+    return "IMPORT FOREIGN SCHEMA n FROM SERVER lake INTO public"
+
+
+def list_store(db, url):
+    db.create_server(catalog="filesystem", s3_endpoint=url, s3_region="us-east-1")
+    db.create_user_mapping(aws_access_key_id="id", aws_secret_access_key="secret")
+    return "CREATE FOREIGN TABLE t () SERVER lake OPTIONS (location 's3://bucket/t')"
+
+
+@pytest.mark.parametrize(
+    ("page", "prepare", "limit"),
+    [(catalog_page, list_catalog, 20_000), (store_page, list_store, 10_000)],
+)
+def test_a_listing_ends_at_its_limit_of_pages(db, page, prepare, limit):
+    with replying(page) as url:
+        db.error(prepare(db, url), "54000", f"limit of {limit} pages")
+
+
+@pytest.mark.parametrize(
+    ("page", "prepare"), [(catalog_page, list_catalog), (store_page, list_store)]
+)
+def test_the_names_of_a_listing_count_toward_the_cap(db, page, prepare):
+    db.execute("SET iceberg_fdw.max_read_memory = '4MB'")
+    with replying(lambda n: page(n, *(f"{n}-{i}" + "x" * 500 for i in range(100)))) as url:
+        db.error(prepare(db, url), "53400", "max_read_memory")
+
+
+def test_namespaces_nest_only_so_deep(db):
+    with replying(lambda n: json.dumps({"namespaces": [["n"] * n]})) as url:
+        list_catalog(db, url)
+        db.error("SELECT * FROM iceberg_tables('lake')", "54000", "limit of 32 levels")
