@@ -292,3 +292,20 @@ predicate_must_match(const Predicate *predicate, FieldStatsLookup lookup, void *
 {
 	return judge(predicate, leaf_must_match, lookup, arg);
 }
+
+const Predicate *
+predicate_copy(const Predicate *predicate)
+{
+	Predicate *copy = palloc(sizeof(Predicate));
+	const Predicate **children = palloc(sizeof(Predicate *) * predicate->child_count);
+	IceValue *values = palloc(sizeof(IceValue) * predicate->value_count);
+
+	*copy = *predicate;
+	for (int i = 0; i < predicate->child_count; i++)
+		children[i] = predicate_copy(predicate->children[i]);
+	for (int i = 0; i < predicate->value_count; i++)
+		values[i] = ice_value_copy(predicate->type, predicate->values[i]);
+	copy->children = children;
+	copy->values = values;
+	return copy;
+}

@@ -68,6 +68,9 @@ extern const Predicate *predicate_combine(PredicateOp op, const Predicate *a, co
 extern const Predicate *predicate_leaf(PredicateOp op, int32 field_id, IceType type,
 									   const IceValue *values, int value_count);
 
+/* A copy that owns all its memory. */
+extern const Predicate *predicate_copy(const Predicate *predicate);
+
 /* Whether a leaf holds for one value, which may be null; for PRED_FIELDS, whether it can. */
 extern bool predicate_leaf_holds(const Predicate *leaf, const IceValue *value);
 

@@ -72,8 +72,7 @@ net_add(Netting *netting, NewFile *file, const FileSet *touched)
 
 		if (data_file == NULL)
 			elog(ERROR, "a delete file names a data file that its write has not declared");
-		if (file->format == FORMAT_PUFFIN)
-			net_clear_deletes(netting, data_file);
+		net_clear_deletes(netting, data_file);
 		deletes = bytes_map_slot(netting->deletes_by_path, target);
 		*deletes = lappend(*deletes, file);
 	}
@@ -141,22 +140,5 @@ new_file_copy(const NewFile *file, const IcePartitionSpec *spec)
 	copy->split_offsets = array_copy(file->split_offsets, file->split_offset_count, sizeof(int64));
 	if (file->referenced_data_file != NULL)
 		copy->referenced_data_file = pstrdup(file->referenced_data_file);
-	return copy;
-}
-
-const Predicate *
-predicate_copy(const Predicate *predicate)
-{
-	Predicate *copy = array_copy(predicate, 1, sizeof(Predicate));
-	const Predicate **children = palloc(sizeof(Predicate *) * predicate->child_count);
-	IceValue *values = palloc(sizeof(IceValue) * predicate->value_count);
-
-	check_stack_depth();
-	for (int i = 0; i < predicate->child_count; i++)
-		children[i] = predicate_copy(predicate->children[i]);
-	for (int i = 0; i < predicate->value_count; i++)
-		values[i] = ice_value_copy(predicate->type, predicate->values[i]);
-	copy->children = children;
-	copy->values = values;
 	return copy;
 }

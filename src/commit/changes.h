@@ -34,8 +34,7 @@ typedef struct NetChanges
 /* Of FileChanges in their order, whose own files have `snapshot_id`.  It points into them. */
 extern NetChanges net_changes_of(const List *changes, int64 snapshot_id);
 
-/* Copies that own all their memory. */
+/* A copy that owns all its memory. */
 extern NewFile *new_file_copy(const NewFile *file, const IcePartitionSpec *spec);
-extern const Predicate *predicate_copy(const Predicate *predicate);
 
 #endif

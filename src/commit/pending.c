@@ -118,17 +118,27 @@ writes_roll_back(List *writes, SubTransactionId savepoint)
 	return writes;
 }
 
+static void
+writes_pass_to_parent(const List *writes, SubTransactionId savepoint, SubTransactionId parent)
+{
+	for (int i = list_length(writes) - 1;
+		 i >= 0 && ((Write *) list_nth(writes, i))->savepoint >= savepoint; i--)
+		((Write *) list_nth(writes, i))->savepoint = parent;
+}
+
 /* Savepoints are numbered as they begin, so those from this one on are it and its children. */
 static void
 pending_subtransaction_event(SubXactEvent event, SubTransactionId id, SubTransactionId parent,
 							 void *arg)
 {
-	if (event != SUBXACT_EVENT_ABORT_SUB)
-		return;
 	for (int i = list_length(tables) - 1; i >= 0; i--)
 	{
 		PendingTable *pending = list_nth(tables, i);
 
+		if (event == SUBXACT_EVENT_COMMIT_SUB)
+			writes_pass_to_parent(pending->open, id, parent);
+		if (event != SUBXACT_EVENT_ABORT_SUB)
+			continue;
 		pending->open = writes_roll_back(pending->open, id);
 		pending->finished = writes_roll_back(pending->finished, id);
 		pending_forget_if_empty(pending);

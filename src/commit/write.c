@@ -336,7 +336,7 @@ table_write_join_deferred(TableWrite *visible)
 
 		if (other != write && other->flush != NULL && other->relid == write->relid &&
 			other->visible.version.state == visible->version.state &&
-			other->savepoint >= write->savepoint)
+			other->savepoint == write->savepoint)
 		{
 			other->command = Max(other->command, write->command);
 			return other->flush_arg;

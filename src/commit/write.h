@@ -51,8 +51,8 @@ extern TableWrite *table_write_begin(const IceTable *table, Snapshot statement, 
 extern void table_write_will_create(TableWrite *write, const char *path);
 
 /*
- * Adds a finished file.  A deletion vector must include all earlier position deletes of its data
- * file; the vector or the file-scoped delete files that it replaces are removed for it.
+ * Adds a finished file.  One that names a referenced data file must include all earlier position
+ * deletes of that; the vector or the file-scoped delete files that it replaces are removed for it.
  */
 extern void table_write_add_file(TableWrite *write, const NewFile *file);
 
@@ -96,7 +96,7 @@ extern void table_write_defer(TableWrite *write, void (*flush)(TableWrite *, voi
 
 /*
  * The `arg` of a deferred write that may take over this one's rows, since it has the same foreign
- * table, state and savepoint; or NULL.
+ * table, state and savepoint; or NULL.  `flush` may ask too, for savepoints released since.
  */
 extern void *table_write_join_deferred(TableWrite *write);
 
