@@ -42,8 +42,8 @@ namespace_survey(const Catalog *catalog, const List *levels, List **children)
 {
 	const char *parent = jdbc_namespace_name(levels);
 	const char *prefix = levels != NIL ? psprintf("%s.", parent) : "";
-	List *rows = list_concat(jdbc_rows(catalog->server, JDBC_TABLES, NULL, NULL),
-							 jdbc_rows(catalog->server, JDBC_NAMESPACES, NULL, NULL));
+	List *rows = list_concat(jdbc_rows_around(catalog->server, JDBC_TABLES, parent),
+							 jdbc_rows_around(catalog->server, JDBC_NAMESPACES, parent));
 	bool exists = levels == NIL;
 	ListCell *cell;
 

@@ -34,6 +34,12 @@ typedef struct JdbcLayout
 	const char *columns[JDBC_COLUMN_COUNT];
 } JdbcLayout;
 
+typedef struct RowFilter
+{
+	const char *key[KEY_COLUMNS]; /* its leading values, and then NULL */
+	const char *parent;			  /* or NULL; if set, the key is only the catalog's name */
+} RowFilter;
+
 static const JdbcLayout layouts[] = {
 	[JDBC_TABLES] = {"iceberg_tables",
 					 {"catalog_name", "table_namespace", "table_name", "metadata_location",
@@ -189,23 +195,52 @@ row_copy(const JdbcTable *table, HeapTuple tuple)
 	return row;
 }
 
-static List *
-table_scan(const JdbcTable *table, const char *const *key)
+static void
+condition_set(ScanKey condition, AttrNumber column, StrategyNumber strategy, Oid collation,
+			  const char *value)
+{
+	static const RegProcedure comparisons[] = {[BTLessStrategyNumber] = F_TEXT_LT,
+											   [BTEqualStrategyNumber] = F_TEXTEQ,
+											   [BTGreaterEqualStrategyNumber] = F_TEXT_GE};
+
+	ScanKeyEntryInitialize(condition, 0, column, strategy, InvalidOid, collation,
+						   comparisons[strategy], CStringGetTextDatum(string_from_utf8(value)));
+}
+
+static SysScanDesc
+table_scan_begin(const JdbcTable *table, const RowFilter *filter)
 {
 	Oid collations[KEY_COLUMNS];
 	Oid index = table_key_index(table, collations);
-	ScanKeyData conditions[KEY_COLUMNS];
+	ScanKey conditions = palloc(KEY_COLUMNS * sizeof(ScanKeyData));
 	int count = 0;
+
+	for (; count < KEY_COLUMNS && filter->key[count] != NULL; count++)
+		condition_set(&conditions[count], table->columns[count], BTEqualStrategyNumber,
+					  collations[count], filter->key[count]);
+	if (filter->parent != NULL)
+	{
+		AttrNumber column = table->columns[JDBC_NAMESPACE];
+
+		/* Only in bytewise order do a namespace's children lie together, "/" following ".". */
+		if (collations[JDBC_NAMESPACE] != C_COLLATION_OID)
+			index = InvalidOid;
+		condition_set(&conditions[count++], column, BTGreaterEqualStrategyNumber, C_COLLATION_OID,
+					  filter->parent);
+		condition_set(&conditions[count++], column, BTLessStrategyNumber, C_COLLATION_OID,
+					  psprintf("%s/", filter->parent));
+	}
+	return systable_beginscan(table->relation, index, OidIsValid(index), GetActiveSnapshot(), count,
+							  conditions);
+}
+
+static List *
+table_scan(const JdbcTable *table, const RowFilter *filter)
+{
+	SysScanDesc scan = table_scan_begin(table, filter);
 	List *rows = NIL;
-	SysScanDesc scan;
 	HeapTuple tuple;
 
-	for (; count < KEY_COLUMNS && key[count] != NULL; count++)
-		ScanKeyEntryInitialize(&conditions[count], 0, table->columns[count], BTEqualStrategyNumber,
-							   InvalidOid, collations[count], F_TEXTEQ,
-							   CStringGetTextDatum(string_from_utf8(key[count])));
-	scan = systable_beginscan(table->relation, index, OidIsValid(index), GetActiveSnapshot(), count,
-							  conditions);
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
 	{
 		JdbcRow *row = row_copy(table, tuple);
@@ -221,20 +256,31 @@ table_scan(const JdbcTable *table, const char *const *key)
 }
 
 /* Under the running statement's snapshot or, outside of any, a new one. */
-List *
-jdbc_rows(const ServerOptions *server, JdbcTableKind kind, const char *namespace_name,
-		  const char *name)
+static List *
+rows_read(const ServerOptions *server, JdbcTableKind kind, RowFilter filter)
 {
-	const char *key[] = {server->catalog_name, namespace_name, name};
 	JdbcTable table = jdbc_table_open(server, kind, AccessShareLock);
 	bool needs_snapshot = !ActiveSnapshotSet();
 	List *rows;
 
 	if (needs_snapshot)
 		PushActiveSnapshot(GetTransactionSnapshot());
-	rows = table_scan(&table, key);
+	rows = table_scan(&table, &filter);
 	if (needs_snapshot)
 		PopActiveSnapshot();
 	relation_close(table.relation, NoLock);
 	return rows;
+}
+
+List *
+jdbc_rows(const ServerOptions *server, JdbcTableKind kind, const char *namespace_name,
+		  const char *name)
+{
+	return rows_read(server, kind, (RowFilter){{server->catalog_name, namespace_name, name}});
+}
+
+List *
+jdbc_rows_around(const ServerOptions *server, JdbcTableKind kind, const char *parent)
+{
+	return rows_read(server, kind, (RowFilter){{server->catalog_name}, parent[0] != '\0' ? parent : NULL});
 }

@@ -19,14 +19,17 @@
 PGDLLEXPORT Datum iceberg_create_catalog(PG_FUNCTION_ARGS);
 PG_FUNCTION_INFO_V1(iceberg_create_catalog);
 
+/* In bytewise order, the key's index also finds a namespace's children. */
+#define KEY "varchar(255) COLLATE pg_catalog.\"C\""
+
 /* Version 1 of the layout, which clients that only know version 0 can use too. */
 static const char *const definitions[] = {
-	[JDBC_TABLES] = "catalog_name varchar(255), table_namespace varchar(255), "
-					"table_name varchar(255), metadata_location varchar(1000), "
-					"previous_metadata_location varchar(1000), iceberg_type varchar(5), "
+	[JDBC_TABLES] = "catalog_name " KEY ", table_namespace " KEY ", table_name " KEY ", "
+					"metadata_location varchar(1000), previous_metadata_location varchar(1000), "
+					"iceberg_type varchar(5), "
 					"PRIMARY KEY (catalog_name, table_namespace, table_name)",
-	[JDBC_NAMESPACES] = "catalog_name varchar(255), namespace varchar(255), "
-						"property_key varchar(255), property_value varchar(1000), "
+	[JDBC_NAMESPACES] = "catalog_name " KEY ", namespace " KEY ", property_key " KEY ", "
+						"property_value varchar(1000), "
 						"PRIMARY KEY (catalog_name, namespace, property_key)",
 };
 

@@ -46,6 +46,8 @@ def test_tables_that_pyiceberg_made_in_both_layouts(db, tmp_path):
     place = Warehouse(catalog, str(tmp_path), options)
     place.create_table(ORDERS, {"id": [1, 2]})
     place.create_table("sales.untyped", {"id": [3]})
+    place.create_table("sales.europe.stores", {"id": [4]})
+    place.create_table("sales-old.orders", {"id": [5]})
     catalog.engine.dispose()
     db.execute("""
         UPDATE iceberg_tables SET iceberg_type = NULL WHERE table_name = 'untyped';
@@ -56,6 +58,8 @@ def test_tables_that_pyiceberg_made_in_both_layouts(db, tmp_path):
     db.execute(IMPORT.replace("lake", "theirs"))
     assert db.row("SELECT (SELECT count(*) FROM orders), (TABLE untyped)") == (2, 3)
     assert any('"sales.seen"' in notice and "VIEW" in notice for notice in db.notices)
+    listed = db.query("SELECT * FROM iceberg_tables('theirs') WHERE namespace <> 'sales'")
+    assert sorted(listed) == [("sales-old", "orders"), ("sales.europe", "stores")]
     db.create_foreign_table("seen", "id int", server="theirs", namespace="sales")
     db.error("TABLE seen", "HV00R", "not an Iceberg table")
     db.create_foreign_table("dotted", "id int", server="theirs", namespace='"a.b"')
