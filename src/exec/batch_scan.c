@@ -245,6 +245,13 @@ batch_scan_column(BatchScan *scan, int index)
 	return vector;
 }
 
+const char *
+batch_scan_file(const BatchScan *scan, int64 *first)
+{
+	*first = scan->span.first;
+	return scan->task->file.path;
+}
+
 BatchFilter *
 batch_scan_compile_filter(const BatchScan *scan, const Predicate *predicate)
 {

@@ -63,6 +63,9 @@ extern Selection *batch_scan_next(BatchScan *scan);
 /* Those rows' values of spec->columns->columns[index], valid until the next batch. */
 extern const Vector *batch_scan_column(BatchScan *scan, int index);
 
+/* The current batch's data file, and the position there of its first row. */
+extern const char *batch_scan_file(const BatchScan *scan, int64 *first);
+
 /* A further filter on the scan's columns, for narrowing a copy of the current batch's rows. */
 extern BatchFilter *batch_scan_compile_filter(const BatchScan *scan, const Predicate *predicate);
 extern void batch_scan_apply_filter(BatchScan *scan, BatchFilter *filter, Selection *rows);

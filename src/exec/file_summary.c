@@ -40,6 +40,7 @@ file_summary_fill(FileSummary *summary, const ScanAdvisor *advisor, FileFacts *f
 				  const Predicate *predicate)
 {
 	memset(summary, 0, file_summary_size(advisor));
+	summary->path = facts->file->path;
 	summary->record_count = facts->file->record_count;
 	summary->all_rows_count = summary->record_count >= 0 && !facts->file->is_encrypted &&
 							  predicate_must_match(predicate, file_facts_stats, facts);

@@ -27,6 +27,7 @@ typedef struct ScanGoal
 
 typedef struct FileSummary
 {
+	const char *path; /* valid only while an advisor without goals is asked */
 	int64 record_count;
 	bool all_rows_count; /* none is deleted, and all pass the scan's predicate */
 	FieldStats goal_stats[FLEXIBLE_ARRAY_MEMBER];

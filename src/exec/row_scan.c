@@ -124,3 +124,12 @@ row_scan_next(RowScan *scan, Datum *values, bool *nulls)
 	error_scope_pop(&table);
 	return found;
 }
+
+const char *
+row_scan_file(const RowScan *scan, int64 *position)
+{
+	const char *path = batch_scan_file(scan->batches, position);
+
+	*position += scan->rows->rows[scan->next_row - 1];
+	return path;
+}

@@ -28,4 +28,7 @@ extern void row_scan_keep_keys(RowScan *scan, const List *filters);
  */
 extern bool row_scan_next(RowScan *scan, Datum *values, bool *nulls);
 
+/* The data file of that row, and its position there. */
+extern const char *row_scan_file(const RowScan *scan, int64 *position);
+
 #endif

@@ -73,6 +73,7 @@ typedef struct TableScan
 	Aggregation *groups;
 	ViewScan *view_rows;
 	List *rechecks;
+	struct RowMarks *marks; /* if the statement changes these rows */
 } TableScan;
 
 /* A scan's clauses and columns for one state and one set of parameters. */

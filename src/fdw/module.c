@@ -6,6 +6,7 @@
 
 #include "ddl/ddl.h"
 #include "fdw/join_filter.h"
+#include "fdw/modify.h"
 #include "fdw/planner.h"
 #include "link/worker.h"
 #include "options/settings.h"
@@ -57,5 +58,6 @@ iceberg_fdw_handler(PG_FUNCTION_ARGS)
 	routine->ShutdownForeignScan = table_scan_shut_down;
 	routine->AnalyzeForeignTable = analyze_table;
 	routine->ImportForeignSchema = import_foreign_schema;
+	modify_set_callbacks(routine);
 	PG_RETURN_POINTER(routine);
 }

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "fdw/modify.h"
 #include "fdw/reading.h"
 #include "functions/metadata_views.h"
 #include "resolve/attempt.h"
@@ -19,6 +20,7 @@ reading_open(Reading *reading, Oid relid, Oid user, Snapshot statement)
 		reading->view = VIEW_NONE;
 	reading->table = ice_table_open(OidIsValid(base) ? base : relid, user);
 	reading->statement = statement;
+	modify_finish_for_triggers(reading->table->relid);
 }
 
 void

@@ -18,6 +18,7 @@
 
 #include "exec/condition.h"
 #include "fdw/key_source.h"
+#include "fdw/modify.h"
 #include "fdw/rescan.h"
 #include "fdw/scan_work.h"
 #include "options/settings.h"
@@ -92,7 +93,8 @@ may_store(const TableScan *scan)
 	return ice_settings.enable_rescan_store && scan->reading.view == VIEW_NONE &&
 		   !table_scan_aggregates(scan) &&
 		   !boolVal(list_nth(scan->plan->fdw_private, PLAN_IS_PARTIAL)) &&
-		   scan->node->ss.ps.state->es_epq_active == NULL;
+		   scan->node->ss.ps.state->es_epq_active == NULL &&
+		   modify_marks_of_scan(scan->node) == NULL;
 }
 
 void

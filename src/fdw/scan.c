@@ -15,6 +15,7 @@
 #include "utils/rel.h"
 
 #include "fdw/join_filter.h"
+#include "fdw/modify.h"
 #include "fdw/rescan.h"
 
 /* The first row of a scan, which may take two attempts. */
@@ -140,6 +141,9 @@ start_rows(TableScan *scan)
 
 	if (top_rows != NIL && bound.rechecks == NIL)
 		top = top_rows_create(top_rows, &bound.spec);
+	scan->marks = modify_marks_of_scan(scan->node);
+	if (scan->marks != NULL)
+		row_marks_watch_scan(scan->marks, &bound.spec, bound.rechecks == NIL);
 	scan->rechecks = bound.rechecks;
 	scan->rows = row_scan_begin(&bound.spec, bound.output);
 	row_scan_keep_top(scan->rows, top);
@@ -243,6 +247,8 @@ table_scan_next(ForeignScanState *node)
 			return slot;
 		}
 		ExecStoreVirtualTuple(slot);
+		if (unlikely(scan->marks != NULL))
+			slot->tts_tid = row_marks_identify(scan->marks, scan->rows);
 		if (scan->rechecks == NIL || table_scan_recheck(scan, slot))
 		{
 			scan->counters.rows_returned++;

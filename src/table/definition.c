@@ -82,8 +82,8 @@ table_definition_spec_fields(const TableDefinition *definition, int32 spec_id)
 	return json_node_get(element_with_id(definition->specs, "spec-id", spec_id), "fields");
 }
 
-static void __attribute__((noreturn))
-refuse_property(const char *key, const char *value, const char *expected)
+void
+table_property_refuse(const char *key, const char *value, const char *expected)
 {
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("invalid value for table property \"%s\": \"%s\"", key,
@@ -103,7 +103,7 @@ table_property_int64(const TableMetadata *metadata, const char *key, int64 absen
 	errno = 0;
 	value = strtoll(text, &end, 10);
 	if (errno != 0 || end == text || *end != '\0')
-		refuse_property(key, text, "an integer");
+		table_property_refuse(key, text, "an integer");
 	return value;
 }
 
@@ -115,6 +115,6 @@ table_property_bool(const TableMetadata *metadata, const char *key, bool absent)
 	if (text == NULL)
 		return absent;
 	if (pg_strcasecmp(text, "true") != 0 && pg_strcasecmp(text, "false") != 0)
-		refuse_property(key, text, "true or false");
+		table_property_refuse(key, text, "true or false");
 	return pg_strcasecmp(text, "true") == 0;
 }

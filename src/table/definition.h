@@ -50,4 +50,8 @@ extern const JsonNode *table_definition_spec_fields(const TableDefinition *defin
 extern int64 table_property_int64(const TableMetadata *metadata, const char *key, int64 absent);
 extern bool table_property_bool(const TableMetadata *metadata, const char *key, bool absent);
 
+/* The error for a property whose value is not what is `expected`, such as "an integer". */
+extern void table_property_refuse(const char *key, const char *value, const char *expected)
+	__attribute__((noreturn));
+
 #endif

@@ -350,3 +350,12 @@ column_writer_size(const ColumnWriter *column)
 		pending += column->dictionary->plain.len;
 	return column->stored_bytes + pending / 2;
 }
+
+int64
+column_writer_memory(const ColumnWriter *column)
+{
+	int64 total = column->stored_bytes + column->repetitions.maxlen + column->definitions.maxlen +
+				  column->values.maxlen + column->bloom_hashes.maxlen;
+
+	return column->dictionary != NULL ? total + dictionary_memory(column->dictionary) : total;
+}

@@ -84,8 +84,9 @@ extern void column_writer_end_page(ColumnWriter *column, int64 rows);
 /* Likewise, and makes the dictionary page. */
 extern void column_writer_complete(ColumnWriter *column, int64 rows);
 
-/* About how many bytes the chunk would take. */
+/* About how many bytes the chunk would take in the file, and takes in memory. */
 extern int64 column_writer_size(const ColumnWriter *column);
+extern int64 column_writer_memory(const ColumnWriter *column);
 
 /* write_shred.c: adds some rows of a vector for each of the schema's fields to their leaves. */
 extern void shred_rows(const WriteSchema *schema, ColumnWriter *const *columns,

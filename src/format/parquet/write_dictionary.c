@@ -174,6 +174,15 @@ dictionary_encode_bytes(WriteDictionary *dictionary, const Bytes *values, int co
 		codes[i] = code_of(dictionary, values[i], 0);
 }
 
+int64
+dictionary_memory(const WriteDictionary *dictionary)
+{
+	size_t table =
+		(sizeof(uint32) << dictionary->slot_bits) + sizeof(DictionaryEntry) * capacity(dictionary);
+
+	return dictionary->plain.maxlen + (dictionary->slots != NULL ? (int64) table : 0);
+}
+
 void
 dictionary_seal(WriteDictionary *dictionary)
 {

@@ -41,6 +41,8 @@ dictionary_plain_value(const WriteDictionary *dictionary, uint32 code)
 	return bytes_make(dictionary->plain.data + entry->offset, entry[1].offset - entry->offset);
 }
 
+extern int64 dictionary_memory(const WriteDictionary *dictionary);
+
 /* Frees all but `plain` and `count`. */
 extern void dictionary_seal(WriteDictionary *dictionary);
 

@@ -141,6 +141,16 @@ parquet_writer_buffered(const ParquetWriter *writer)
 	return writer->group_bytes;
 }
 
+int64
+parquet_writer_memory(const ParquetWriter *writer)
+{
+	int64 total = 0;
+
+	for (int i = 0; writer->group_rows > 0 && i < writer->schema->leaf_count; i++)
+		total += column_writer_memory(writer->columns[i]);
+	return total;
+}
+
 void
 parquet_writer_flush(ParquetWriter *writer)
 {

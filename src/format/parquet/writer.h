@@ -74,6 +74,9 @@ extern void parquet_writer_add(ParquetWriter *writer, const Vector *const *colum
 /* About how large the row group is that has not gone to the sink yet. */
 extern int64 parquet_writer_buffered(const ParquetWriter *writer);
 
+/* About how much memory it takes. */
+extern int64 parquet_writer_memory(const ParquetWriter *writer);
+
 /* Ends that row group early. */
 extern void parquet_writer_flush(ParquetWriter *writer);
 
