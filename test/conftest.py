@@ -13,12 +13,14 @@ from support import CHECKOUT, SHARED
 from support.azurite import Azurite
 from support.backends import BACKENDS, Backend
 from support.database import Database
+from support.glue import GlueWarehouse
 from support.hive import HiveWarehouse, Metastore
 from support.jdbc import JdbcWarehouse
 from support.lake import Lake, RestServer, S3Warehouse
 from support.minio import Minio
 from support.postgres import Postgres
 from support.process import make_scratch, run
+from support.seaweedfs import Seaweed, SeaweedWarehouse
 from support.stores import AzureStore, GcsStore, S3Store
 from support.tls import Authority
 from support.warehouse import LocalWarehouse
@@ -239,6 +241,27 @@ def metastore(scratch):
 @pytest.fixture
 def hive(metastore):
     warehouse = HiveWarehouse(metastore)
+    yield warehouse
+    warehouse.stop()
+
+
+@pytest.fixture
+def glue(tmp_path):
+    warehouse = GlueWarehouse(tmp_path / "warehouse")
+    yield warehouse
+    warehouse.stop()
+
+
+@pytest.fixture(scope="session")
+def seaweed_server(scratch):
+    server = Seaweed(scratch / "seaweed")
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def seaweed(seaweed_server):
+    warehouse = SeaweedWarehouse(seaweed_server)
     yield warehouse
     warehouse.stop()
 

@@ -7,6 +7,7 @@
 #include "catalog/rest.h"
 #include "storage/url.h"
 
+/* For what `rest` names within the namespace or, if that is NULL, for the namespaces below it. */
 static HttpRequest *
 namespace_request(const Catalog *catalog, const List *levels, const char *rest, const char *token)
 {
@@ -37,6 +38,17 @@ namespace_result(const Catalog *catalog, HttpRequest *request, const List *level
 	rest_refuse(catalog, request, 0, "Check the server's \"uri\", \"warehouse\" and \"prefix\".");
 }
 
+/* Some servers list a namespace that does not exist as an empty one. */
+static void
+namespace_refuse_if_missing(const Catalog *catalog, const List *levels)
+{
+	HttpRequest *request = namespace_request(catalog, levels, "", NULL);
+
+	if (http_wait(request)->status == HTTP_NOT_FOUND &&
+		rest_error_misses_namespace(catalog_request_error(request)))
+		rest_refuse(catalog, request, ERRCODE_FDW_SCHEMA_NOT_FOUND, NAMESPACE_HINT);
+}
+
 static CatalogPage
 tables_page(const Catalog *catalog, const List *levels, const char *token)
 {
@@ -49,7 +61,7 @@ tables_page(const Catalog *catalog, const List *levels, const char *token)
 static CatalogPage
 no_children(const Catalog *catalog, const List *parent)
 {
-	(void) namespace_result(catalog, namespace_request(catalog, parent, "", NULL), parent, NULL);
+	namespace_refuse_if_missing(catalog, parent);
 	return (CatalogPage){0};
 }
 
@@ -76,7 +88,11 @@ namespaces_page(const Catalog *catalog, const List *parent, const char *token)
 List *
 rest_list_tables(const Catalog *catalog, const List *namespace_levels)
 {
-	return catalog_list_pages(catalog, namespace_levels, tables_page);
+	List *tables = catalog_list_pages(catalog, namespace_levels, tables_page);
+
+	if (tables == NIL)
+		namespace_refuse_if_missing(catalog, namespace_levels);
+	return tables;
 }
 
 List *

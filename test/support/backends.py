@@ -27,6 +27,10 @@ class Traits:
 
 BACKENDS = {
     "rest": Traits("lake", lambda lake: lake.rest.count()),
+    "seaweedfs": Traits("seaweed", lambda store: store.rest.count(), odd_names=("1_st", "select")),
+    "glue": Traits(
+        "glue", lambda glue: glue.endpoint.count(), nests=False, odd_names=("größe-1", "select")
+    ),
     "filesystem": Traits("s3_warehouse", lambda store: store.s3.count("metadata"), round_trips=2),
     "jdbc": Traits("jdbc", None, caches_pointers=False),
     "hive": Traits(

@@ -1,7 +1,8 @@
-"""Adds to a plain REST catalog what commercial ones have: logins, ETags, pages and vending."""
+"""Adds to a plain REST catalog what deployed ones have: logins, ETags, pages, vending, signing."""
 
 import base64
 import hashlib
+import json
 import re
 import secrets
 import ssl
@@ -9,10 +10,13 @@ import time
 import urllib.parse
 from collections.abc import Callable, Mapping
 
+from support.minio import Credentials
 from support.proxy import Proxy, Request, Response
+from support.signatures import sign_for_s3, signature_fault
 
 LOAD_TABLE = r"^GET .*/namespaces/[^/]+/tables/[^/?]+(\?|$)"
 TOKEN_REQUEST = r"^POST .*/(oauth/tokens|token)$"
+SIGN_REQUEST = r"^POST .*/sign$"
 CONFIG_REQUEST = r"^GET /v1/config(\?|$)"
 
 
@@ -39,6 +43,9 @@ class CatalogProxy(Proxy):
         # Makes storage properties for a table's reply, if the client asks for vended credentials.
         self.vend: Callable[[], dict[str, str]] | None = None
         self.vend_in_config = False  # the older place, rather than storage-credentials
+        # The keys, service and region of the AWS signature that every call must have.
+        self.sigv4: tuple[Credentials, str, str] | None = None
+        self.signing_keys: Credentials | None = None  # with which it signs requests to S3
         super().__init__(upstream_port, tls)
 
     def require_token(self, token: str) -> None:
@@ -59,6 +66,12 @@ class CatalogProxy(Proxy):
             return self._issue_token(request)
         if not self._is_authorized(request):
             return error_response(401, "NotAuthorizedException", "Not authorized")
+        if self.sigv4 and (fault := signature_fault(request, *self.sigv4)):
+            refusal = Response.of_json({"message": "Not signed as it must be"}, 403)
+            refusal.headers["x-amzn-errortype"] = f"{fault}:internal"
+            return refusal
+        if self.signing_keys and request.matches(SIGN_REQUEST):
+            return self._sign(request, self.signing_keys)
         if request.matches(CONFIG_REQUEST):
             return Response.of_json({"defaults": self.defaults, "overrides": self.overrides})
         path = self._without_prefix(request.path)
@@ -82,7 +95,8 @@ class CatalogProxy(Proxy):
     def _is_authorized(self, request: Request) -> bool:
         if self._tokens is None:
             return True
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        header = "original-authorization" if self.sigv4 else "authorization"
+        scheme, _, token = request.headers.get(header, "").partition(" ")
         return scheme == "Bearer" and self._tokens.get(token, 0) > time.monotonic()
 
     def _issue_token(self, request: Request) -> Response:
@@ -101,6 +115,15 @@ class CatalogProxy(Proxy):
         self._tokens[token] = time.monotonic() + self.token_lifetime
         grant = {"access_token": token, "token_type": "bearer", "expires_in": self.token_lifetime}
         return Response.of_json(grant)
+
+    def _sign(self, request: Request, keys: Credentials) -> Response:
+        asked = json.loads(request.body)
+        shown = {name: ",".join(values) for name, values in asked["headers"].items()}
+        signed = sign_for_s3(keys, asked["region"], asked["method"], asked["uri"], shown)
+        headers = {name: [value] for name, value in signed.items()}
+        response = Response.of_json({"uri": asked["uri"], "headers": headers})
+        response.headers["cache-control"] = "private" if asked["method"] == "GET" else "no-cache"
+        return response
 
     def _without_prefix(self, path: str) -> str | None:
         prefix = {**self.defaults, **self.overrides}.get("prefix", "")
@@ -140,6 +163,8 @@ class CatalogProxy(Proxy):
             else:
                 location = table["metadata"]["location"]
                 table["storage-credentials"] = [{"prefix": location, "config": self.vend()}]
+        if self.signing_keys and delegation:
+            table["config"] = {**table.get("config", {}), "s3.remote-signing-enabled": "true"}
         response = Response.of_json(table)
         if self.etags:
             response.headers["etag"] = etag
