@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import deletes, events, growth, history, links, report, tpch, tpch_tables
+from bench import deletes, events, growth, history, links, report, tpch, tpch_tables, writes
 from bench.engines import ALL_CPUS, Engines
 from bench.store import Store
 from support.database import Database
@@ -31,6 +31,8 @@ SECTIONS: dict[str, Callable[[Engines], None]] = {
     "equality-memory": deletes.equality_memory,
     "memory": tpch.memory,
     "tpch": tpch.all_queries,
+    "load": writes.load,
+    "small-commits": writes.small_commits,
     "history": history.contract,
     "links": links.usual,
     "growth": growth.tenfold,
@@ -38,7 +40,7 @@ SECTIONS: dict[str, Callable[[Engines], None]] = {
     "links-500000": links.half_a_million,
 }
 ONLY_WHEN_NAMED = ("scale-10", "links-500000")
-WITH_HEAP_TABLES = {"lookup", "q1-q6", "tpch"}
+WITH_HEAP_TABLES = {"lookup", "q1-q6", "tpch", "load"}
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -1,6 +1,5 @@
 """DuckDB, ClickHouse and PyIceberg, each as it runs in a process of its own."""
 
-import importlib.resources
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from bench.measure import Run, timed
 from bench.store import CATALOG, KEY, REGION
 from bench.tables import DATA, NAMESPACE, Table
 from support.database import Row
+from support.duck import connect_duckdb
 
 # As many as iceberg_fdw.max_concurrent_requests: a peer's thread waits for one request at a time.
 REMOTE_THREADS = 16
@@ -39,19 +39,6 @@ class Setup:
 
 def select_statement(table: str, columns: Sequence[str], condition: str) -> str:
     return f"SELECT {', '.join(columns)} FROM {table} WHERE {condition}"
-
-
-def connect_duckdb(*extensions: str) -> Any:
-    """Extensions come from their Python packages, and none is ever downloaded."""
-    import duckdb
-
-    config = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    connection = duckdb.connect(config=config)
-    for name in extensions:
-        package = Path(str(importlib.resources.files(f"duckdb_extension_{name}")))
-        (extension,) = package.rglob("*.duckdb_extension")
-        connection.load_extension(str(extension))
-    return connection
 
 
 class DuckDB:
@@ -171,6 +158,36 @@ class PyIceberg:
         size = "total_data_file_size_in_bytes"
         partitions = self.tables[table].inspect.partitions().sort_by([(size, "descending")])
         return _rows(partitions.select(["record_count", "file_count", size])[:count])
+
+    def keep_rows(self, files: Sequence[Path], count: int | None) -> list[Row]:
+        """Reads what append() is to write."""
+        import pyarrow.parquet
+
+        self.rows = pyarrow.concat_tables(map(pyarrow.parquet.read_table, files)).slice(0, count)
+        return []
+
+    def write_to(self, catalog: str | dict[str, str]) -> list[Row]:
+        """A filesystem catalog's folder, or a REST catalog's properties."""
+        from pyiceberg.catalog.rest import RestCatalog
+
+        from support.filesystem_catalog import FilesystemCatalog
+
+        self.target: Any = (
+            FilesystemCatalog(catalog) if isinstance(catalog, str) else RestCatalog("", **catalog)
+        )
+        return []
+
+    def append(self, table: str) -> list[Row]:
+        self.target.load_table(table).append(self.rows)
+        return []
+
+    def append_csv(self, table: str, file: Path) -> list[Row]:
+        import pyarrow.csv
+
+        options = pyarrow.csv.ConvertOptions(column_types=self.rows.schema)
+        rows = pyarrow.csv.read_csv(file, convert_options=options).cast(self.rows.schema)
+        self.target.load_table(table).append(rows)
+        return []
 
 
 PEERS: dict[str, Any] = {peer.__name__: peer for peer in (DuckDB, ClickHouse, PyIceberg)}

@@ -10,11 +10,11 @@ from bench import report
 from bench.engines import ALL_CPUS, ICEBERG_READERS, Engine, Engines
 from bench.events import BEHIND_LATENCY, MOST_MEGABYTES
 from bench.measure import Timing, WarmUp, check_against, check_answer
-from bench.peers import connect_duckdb
 from bench.report import HEAP, OURS, Comparison, verdict
 from bench.tables import Table, mirror
 from bench.tpch_tables import PRIMARY_KEYS, data_files, iceberg_table
 from bench.workloads import Lookup, peak_megabytes, time_lookups, time_statement
+from support.duck import connect_duckdb
 
 LOOKUP_COLUMNS = ("l_linenumber", "l_quantity", "l_extendedprice", "l_shipdate", "l_comment")
 SCAN_QUERIES = (1, 6)
