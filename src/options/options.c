@@ -338,7 +338,7 @@ mapping_options_get(Oid server, Oid user)
 bool
 mapping_has_aws_keys(const MappingOptions *mapping)
 {
-	return mapping->aws_access_key_id != NULL;
+	return mapping->aws_access_key_id != NULL || mapping->use_ambient_credentials;
 }
 
 TableOptions *

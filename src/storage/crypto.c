@@ -87,7 +87,8 @@ base64_of(Bytes bytes)
 	int room = pg_b64_enc_len((int) bytes.length);
 	char *text = palloc0(room + 1);
 
-	(void) pg_b64_encode((const void *) bytes.data, (int) bytes.length, text, room);
+	if (pg_b64_encode((const void *) bytes.data, (int) bytes.length, text, room) < 0)
+		elog(ERROR, "could not encode in base64");
 	return text;
 }
 

@@ -326,9 +326,11 @@ transfer_was_sent(const Transfer *transfer)
 {
 	long sent = 1;
 
-	if (transfer->failure == FAILURE_CONNECT || transfer->failure == FAILURE_CERTIFICATE)
-		return false;
 	curl_easy_getinfo(transfer->handle, CURLINFO_REQUEST_SIZE, &sent);
+
+	/* libcurl may have failed to connect anew after a connection died under the request. */
+	if (transfer->failure == FAILURE_CONNECT || transfer->failure == FAILURE_CERTIFICATE)
+		return sent > 0 && !transfer->request.must_not_repeat;
 	return sent > 0 || transfer->failure != FAILURE_TIMEOUT;
 }
 

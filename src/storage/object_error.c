@@ -39,12 +39,16 @@ reply_is_missing(const HttpReply *reply)
 		   !code_is_among(store_error_parse(reply->body).code, no_bucket_codes);
 }
 
-/* For HttpRequest.is_throttled.  A conditional write that met another is to be tried again too. */
+/*
+ * For HttpRequest.is_throttled.  With the last two, S3 asks to repeat a conditional write that met
+ * another, and a part that paused while this process was busy.
+ */
 bool
 reply_is_throttled(const HttpReply *reply)
 {
 	static const char *const marks[] = {"<Code>SlowDown", "<Code>ServerBusy<", "<Code>Throttling<",
-										"<Code>ConditionalRequestConflict<"};
+										"<Code>ConditionalRequestConflict<",
+										"<Code>RequestTimeout<"};
 
 	for (size_t i = 0; i < lengthof(marks); i++)
 		if (strstr((const char *) reply->body.data, marks[i]) != NULL)

@@ -147,14 +147,20 @@ reply_means_present(const HttpReply *reply)
 			strcmp(either(store_error_parse(reply->body).code, ""), "BlobAlreadyExists") == 0);
 }
 
-/* Repeating the request is safe, but the file that it then finds may be its own. */
+/*
+ * Repeating the request is safe, but the file that it then finds may be its own.  libcurl and
+ * proxies repeat requests without telling, so the file is always compared.
+ */
 static bool
-conditional_write_finish(ObjectRequest *request)
+conditional_write_finish(ObjectRequest *request, volatile bool *is_in_doubt)
 {
 	const HttpReply *reply = object_try_wait(request);
 
 	if (reply != NULL && reply_means_present(reply))
-		return object_is_in_doubt(request) && object_holds(&request->location, request->call.body);
+	{
+		*is_in_doubt = true;
+		return object_holds(&request->location, request->call.body);
+	}
 	if (reply == NULL)
 		reply = http_wait(request->http);
 	if (reply->status / 100 != 2)
@@ -173,11 +179,11 @@ object_write_if_absent(const Location *location, Bytes content, volatile bool *i
 	request = object_start(location, call);
 	PG_TRY();
 	{
-		is_created = conditional_write_finish(request);
+		is_created = conditional_write_finish(request, is_in_doubt);
 	}
 	PG_CATCH();
 	{
-		*is_in_doubt = object_is_in_doubt(request);
+		*is_in_doubt = *is_in_doubt || object_is_in_doubt(request);
 		PG_RE_THROW();
 	}
 	PG_END_TRY();
@@ -306,8 +312,7 @@ upload_complete(const ObjectSink *sink)
 		const HttpReply *reply = object_wait(request, true);
 		List *answer;
 
-		if (reply == NULL && (retries > 0 || object_is_in_doubt(request)) &&
-			upload_has_arrived(sink))
+		if (reply == NULL && upload_has_arrived(sink))
 			return;
 		if (reply == NULL)
 			object_refuse(request, http_wait(request->http));

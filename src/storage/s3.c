@@ -176,14 +176,8 @@ sign_with_mapping(ObjectRequest *request, const char *endpoint, AwsSigner *signe
 {
 	const Storage *storage = request->location.storage;
 	const MappingOptions *mapping = storage->mapping;
-	const char *signs_remotely = grant_setting(&request->location, "s3.remote-signing-enabled");
-	bool has_keys = mapping->aws_access_key_id != NULL || mapping->use_ambient_credentials;
 
-	if (!has_keys && pg_strcasecmp(either(signs_remotely, ""), "true") == 0)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("remote signing, which the catalog asks for, is not supported"),
-				errhint("Have the catalog vend credentials, or give S3 keys in the user mapping."));
-	if (!has_keys)
+	if (!mapping_has_aws_keys(mapping))
 		request->key_hint = "No keys were sent.  Give \"aws_access_key_id\" and "
 							"\"aws_secret_access_key\" in a user mapping.";
 	else if (endpoint != storage->server->s3_endpoint)

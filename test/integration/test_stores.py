@@ -70,9 +70,8 @@ def test_each_kind_of_credentials_reads_and_lists(db, store):
     for login in store.logins.values():
         server = declare(db, store, login)
         assert db.column(IDS) == [1, 2]
-        db.execute(
-            f"CREATE SCHEMA {server}; IMPORT FOREIGN SCHEMA sales FROM SERVER {server} INTO {server}"
-        )
+        db.execute(f"CREATE SCHEMA {server}")
+        db.execute(f"IMPORT FOREIGN SCHEMA sales FROM SERVER {server} INTO {server}")
         assert db.value(f"SELECT sum(value) FROM {server}.large") == LARGE_TOTAL
 
 
