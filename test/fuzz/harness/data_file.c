@@ -21,7 +21,7 @@
 typedef enum Pass
 {
 	PASS_WHOLE,
-	PASS_SPARSE, /* skips rows and batches, without SIMD, in wider types */
+	PASS_SPARSE, /* skips rows and batches, without SIMD, in wider types, as if large */
 	PASS_EQUAL,
 	PASS_CACHED, /* the same again */
 	PASS_RANGE	 /* in two parts */
@@ -91,6 +91,16 @@ take_ranges(ByteSource *source, const ByteRange *ranges, int count)
 	fuzz_use_bytes(bytes_make(ranges, sizeof(ByteRange) * count));
 }
 
+/* Less than was asked for, so that a small file is read in parts, as a large one is. */
+static Bytes
+short_tail(ByteSource *source, size_t length)
+{
+	const int64 most = 260;
+	int64 given = Min(Min((int64) length, source->size), most);
+
+	return byte_source_fetch(source, source->size - given, given);
+}
+
 /* As after a change of the table's schema. */
 static IceType
 promoted(IceType type)
@@ -129,7 +139,9 @@ make_request(const Run *run, const IceField *schema)
 	for (int i = 0; i < count; i++)
 	{
 		if (run->pass == PASS_SPARSE)
-			schema->children[i].type = promoted(schema->children[i].type);
+			schema->children[i].type = strcmp(schema->children[i].name, "uuid") == 0
+										   ? ICE_TYPE(ICE_UUID)
+										   : promoted(schema->children[i].type);
 		columns[i] = &schema->children[i];
 		if (run->pass >= PASS_EQUAL)
 			leaves[i] = column_predicate(run, columns[i], i);
@@ -242,6 +254,8 @@ read_file(void *arg)
 
 	source->cache = &run->cache;
 	source->expect = source->foresee = take_ranges;
+	if (run->pass == PASS_SPARSE)
+		source->tail = short_tail;
 	fast_paths.simd = run->pass != PASS_SPARSE;
 	reader = file_reader_open(run->format, source);
 	run->is_open = true;

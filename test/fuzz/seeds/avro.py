@@ -25,7 +25,7 @@ def seeds() -> Iterator[bytes]:
         kind = logical("int" if name in ("date", "time-millis") else "long", name)
         yield container(record(t=kind | {"adjust-to-utc": True}), (2, long(1, -1)))
     yield container(
-        record(u=logical("string", "uuid")), (1, long(36) + b"0" * 8 + b"-0000" * 4 + b"0" * 8)
+        record(uuid=logical("string", "uuid")), (1, long(36) + b"0" * 8 + b"-0000" * 4 + b"0" * 8)
     )
     pairs = array(record("pair", key="int", value=["null", "long"]), logicalType="map")
     yield container(record(m=pairs), (1, long(-1, 3, 5, 1, 7, 0)))

@@ -48,15 +48,21 @@ def snapshot(number: int):
 
 def history():
     sketch = {"type": "apache-datasketches-theta-v1", "fields": [1], "properties": {"ndv": "4"}}
+    key = {"source-id": 1, "transform": "day", "direction": "desc", "null-order": "nulls-last"}
     return table(
         table_uuid="u",
+        default_spec_id=0,
+        last_sequence_number=2,
+        next_row_id=0,
+        default_sort_order_id=1,
+        sort_orders=[{"order-id": 1, "fields": [key]}],
         last_updated_ms=3,
         current_snapshot_id=2,
         snapshots=[snapshot(1), snapshot(2)],
         snapshot_log=[{"timestamp-ms": 1, "snapshot-id": 1}],
         metadata_log=[{"timestamp-ms": 1, "metadata-file": "m"}],
         refs={"t": {"type": "tag", "snapshot-id": 1, "max-ref-age-ms": 9}},
-        properties={"a": "b", "n": 1},
+        properties={"a": "true", "n": 1, "write.metadata.previous-versions-max": "1"},
         statistics=[{"snapshot-id": 1, "blob-metadata": [sketch]}],
     )
 

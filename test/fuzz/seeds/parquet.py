@@ -78,6 +78,7 @@ def seeds() -> Iterator[bytes]:
     for name in PRIMITIVES | NESTED:
         yield written(one_column(name, 20), store_decimal_as_integer=name < "decimal18")
     yield written(one_column("timestamp_ns"), use_deprecated_int96_timestamps=True)
+    yield written(pa.table({"c": pa.array([1.5, None, 1e-7]).cast(pa.float16())}))
     yield written(pa.table({"c": [1, None, 1] * 2000}))
     for codec in ("snappy", "gzip", "brotli", "zstd", "lz4"):
         yield written(one_column("string"), compression=codec)

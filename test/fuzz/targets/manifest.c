@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "fuzz/data_file.h"
+#include "table/manifest_writer.h"
 #include "table/prune.h"
 #include "table/transform.h"
 
@@ -113,6 +114,8 @@ read_manifest(void *input)
 
 		manifest_get_file(manifest, &listed, count - 1 - i, &file);
 		use_file(&file);
+		if (content_file_can_be_copied(&file, &spec))
+			manifest_record_of_existing(&file, &spec, STATUS_EXISTING);
 		content_file_append_partition_key(&text, &file, &spec);
 		content_file_append_partition_json(&text, &file, &spec);
 	}

@@ -6,6 +6,7 @@
 
 #include "fuzz/data_file.h"
 #include "table/manifest.h"
+#include "table/update.h"
 
 #define MAX_SPEC_ID 2
 
@@ -118,6 +119,28 @@ use_specs(const TableMetadata *metadata)
 	}
 }
 
+/* A commit goes over the file's text again, and parses what readers leave alone. */
+static void
+commit_to(void *arg)
+{
+	const UpdateBase *base = arg;
+	const TableDefinition *definition = table_definition(base->metadata);
+	const NewSnapshot snapshot = {
+		9, 2, 9, 9, definition->schema_id, "l9", "{}", definition->next_row_id};
+	const MetadataUpdate update = {&snapshot, MAIN_BRANCH, 9, 1, (const char *[]){"t"},
+								   1,		  (int64[]){1}};
+	StringInfoData request;
+
+	table_definition_spec_fields(definition, definition->default_spec_id);
+	initStringInfo(&request);
+	update_append_request(&request, &update, base->metadata);
+	update_is_applied(
+		&update, base->metadata,
+		table_metadata_of(table_metadata_decode(update_apply(&update, base, 9), "next")));
+	table_property_int64(base->metadata, "n", 0);
+	table_property_bool(base->metadata, "a", false);
+}
+
 void
 fuzz_target(Bytes input)
 {
@@ -133,6 +156,7 @@ fuzz_target(Bytes input)
 	use_snapshots(metadata);
 	use_lists(metadata);
 	fuzz_step(use_defaults, (void *) metadata);
+	fuzz_step(commit_to, &(UpdateBase){input, "input", metadata});
 	use_specs(metadata);
 }
 
