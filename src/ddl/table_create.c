@@ -4,9 +4,17 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/indexing.h"
+#include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "ddl/command.h"
 #include "ddl/schema_sync.h"
@@ -23,8 +31,12 @@ create_command(const IceTable *table, const SchemaDrift *drift, NewTable target)
 	appendStringInfo(&sql, "CREATE FOREIGN TABLE %s (",
 					 quote_qualified_identifier(get_namespace_name(target.schema), target.name));
 	foreach (cell, drift->columns)
-		appendStringInfo(&sql, "%s%s", foreach_current_index(cell) > 0 ? ", " : "",
-						 column_plan_definition(((const ColumnDrift *) lfirst(cell))->plan));
+	{
+		const ColumnPlan *column = ((const ColumnDrift *) lfirst(cell))->plan;
+
+		appendStringInfo(&sql, "%s%s %s", foreach_current_index(cell) > 0 ? ", " : "",
+						 quote_identifier(column->name), sql_type_name(column->type));
+	}
 	appendStringInfo(&sql, ") SERVER %s OPTIONS (namespace %s, \"table\" %s",
 					 quote_identifier(table->server->name), quote_literal_cstr(levels),
 					 quote_literal_cstr(string_from_utf8(table->options->table)));
@@ -35,6 +47,50 @@ create_command(const IceTable *table, const SchemaDrift *drift, NewTable target)
 	return sql.data;
 }
 
+/* As pg_attribute holds them. */
+static Datum
+column_options(const ColumnPlan *column)
+{
+	const char *field_name = column_plan_name_option(column);
+	Datum options[2] = {CStringGetTextDatum(psprintf("field_id=%d", column->field_id))};
+	int count = 1;
+
+	if (field_name != NULL)
+		options[count++] = CStringGetTextDatum(psprintf("column_name=%s", field_name));
+	return PointerGetDatum(construct_array(options, count, TEXTOID, -1, false, TYPALIGN_INT));
+}
+
+/*
+ * Given in the command, each column's options would be an ALTER TABLE of their own, after which
+ * PostgreSQL reads the whole table's definition again.  That costs as much as all the rest.
+ */
+static void
+columns_set_options(Oid relid, const List *columns)
+{
+	Relation attributes = table_open(AttributeRelationId, RowExclusiveLock);
+	CatalogIndexState indexes = CatalogOpenIndexes(attributes);
+	int changed = Anum_pg_attribute_attfdwoptions;
+	bool is_null = false;
+	ListCell *cell;
+
+	foreach (cell, columns)
+	{
+		Datum options = column_options(((const ColumnDrift *) lfirst(cell))->plan);
+		HeapTuple old = SearchSysCacheAttNum(relid, (int16) (foreach_current_index(cell) + 1));
+		HeapTuple new;
+
+		if (!HeapTupleIsValid(old))
+			elog(ERROR, "cache lookup failed for a column of relation %u", relid);
+		new = heap_modify_tuple_by_cols(old, RelationGetDescr(attributes), 1, &changed, &options,
+										&is_null);
+		ReleaseSysCache(old);
+		CatalogTupleUpdateWithInfo(attributes, &new->t_self, new, indexes);
+	}
+	CatalogCloseIndexes(indexes);
+	table_close(attributes, RowExclusiveLock);
+	CommandCounterIncrement();
+}
+
 Oid
 table_create(const IceTable *table, const TableMetadata *metadata, NewTable target)
 {
@@ -43,6 +99,7 @@ table_create(const IceTable *table, const TableMetadata *metadata, NewTable targ
 
 	command_run(create_command(table, drift, target));
 	relid = get_relname_relid(target.name, target.schema);
+	columns_set_options(relid, drift->columns);
 	schema_sync_comment(relid, drift);
 	return relid;
 }

@@ -25,6 +25,9 @@
 /* Below the stack, and never accessible.  A multiple of every page size. */
 #define GUARD_SIZE ((size_t) 64 * 1024)
 
+/* Mapping a stack and touching its pages costs as much as a short task. */
+#define MAX_SPARE_STACKS 64
+
 /* A stack, and where its code stands while another's runs. */
 typedef struct Place
 {
@@ -54,6 +57,14 @@ struct Fiber
 };
 
 static Place scheduler;
+
+/* The stacks of fibers that have ended, all of one size. */
+static struct
+{
+	char *mappings[MAX_SPARE_STACKS];
+	int count;
+	size_t size;
+} spare;
 
 /* AddressSanitizer must be told of each change of stacks, before and after. */
 static void
@@ -133,11 +144,16 @@ fiber_main(void)
 }
 
 static void
-stack_unmap(void *arg)
+stack_release(void *arg)
 {
 	const Fiber *fiber = arg;
 
-	munmap(fiber->mapping, fiber->mapping_size);
+	if (spare.count == 0)
+		spare.size = fiber->mapping_size;
+	if (fiber->has_ended && spare.count < MAX_SPARE_STACKS && spare.size == fiber->mapping_size)
+		spare.mappings[spare.count++] = fiber->mapping;
+	else
+		munmap(fiber->mapping, fiber->mapping_size);
 }
 
 /* As deep as check_stack_depth() allows.  Only the pages that are touched take memory. */
@@ -145,15 +161,18 @@ static void
 stack_map(Fiber *fiber)
 {
 	size_t size = TYPEALIGN(GUARD_SIZE, (size_t) max_stack_depth * 1024 + STACK_DEPTH_SLOP);
+	bool is_spare = spare.count > 0 && spare.size == GUARD_SIZE + size;
 
 	fiber->mapping_size = GUARD_SIZE + size;
-	fiber->mapping = mmap(NULL, fiber->mapping_size, PROT_READ | PROT_WRITE,
-						  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+	fiber->mapping = is_spare
+						 ? spare.mappings[--spare.count]
+						 : mmap(NULL, fiber->mapping_size, PROT_READ | PROT_WRITE,
+								MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
 	if (fiber->mapping == MAP_FAILED)
 		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("could not map a task's stack: %m"));
-	fiber->release = (MemoryContextCallback){stack_unmap, fiber};
+	fiber->release = (MemoryContextCallback){stack_release, fiber};
 	MemoryContextRegisterResetCallback(fiber->context, &fiber->release);
-	if (mprotect(fiber->mapping, GUARD_SIZE, PROT_NONE) != 0)
+	if (!is_spare && mprotect(fiber->mapping, GUARD_SIZE, PROT_NONE) != 0)
 		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY),
 				errmsg("could not guard a task's stack: %m"));
 	fiber->place.stack = fiber->mapping + GUARD_SIZE;
