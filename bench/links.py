@@ -5,7 +5,7 @@ import math
 import os
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -92,14 +92,10 @@ def measure_sync(case: Linked) -> None:
 
 
 def measure_arrival(case: Linked, interval: float) -> None:
-    """The worst case: the table is created just after a pass has listed all the namespaces."""
+    """The worst case: a table in a new namespace, created just after a pass has begun."""
     case.db.execute("CALL iceberg_link('lake', sync_interval => %s)", [f"{interval} s"])
-    before = case.catalog.requests()["listings"]
-    wait_until(
-        lambda: case.catalog.requests()["listings"] >= before + case.listings,
-        "a pass of the worker",
-        timeout=interval * 10,
-    )
+    before = case.catalog.requests()["passes"]
+    wait_until(lambda: case.catalog.requests()["passes"] > before, "a pass", timeout=interval * 10)
     start = time.perf_counter()
     case.catalog.resize(case.tables + 1)
     exists = f"SELECT to_regclass('{name_of(case.tables)}')"
@@ -135,7 +131,7 @@ def start_case(stack: contextlib.ExitStack, folder: Path, tables: int, template:
 def print_results(cases: Sequence[Linked], interval: float) -> None:
     base, largest = cases[0], cases[-1]
     rate = largest.tables / largest.link_seconds
-    lines = [
+    lines: list[tuple[str, Callable[[Linked], float], str, bool | None]] = [
         ("Link, tables/s", lambda c: c.tables / c.link_seconds, "1,000", rate >= 1000),
         ("Link, ms of CPU a table", lambda c: c.link_cpu_seconds * 1000 / c.tables, "", None),
         ("Link, MB", lambda c: c.link_megabytes, "500", largest.link_megabytes < 500),

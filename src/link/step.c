@@ -174,6 +174,13 @@ step_limit_lock_waits(void)
 }
 
 void
+step_commit_lazily(void)
+{
+	(void) set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION,
+							 GUC_ACTION_LOCAL, true, 0, false);
+}
+
+void
 step_count_relation(void)
 {
 	relations_since_reset++;

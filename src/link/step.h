@@ -30,6 +30,9 @@ extern ErrorData *step_try(StepBody body, void *arg);
 /* For the rest of the innermost step or try, gives up on a lock before readers notice the wait. */
 extern void step_limit_lock_waits(void);
 
+/* Lets the current transaction commit without waiting for the disk or a standby. */
+extern void step_commit_lazily(void);
+
 /* Says that a table was created, altered or dropped, so that PostgreSQL's caches stay small. */
 extern void step_count_relation(void);
 

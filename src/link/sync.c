@@ -82,7 +82,8 @@ sync_begin(SyncRequest request)
 	sync->started_at = GetCurrentTimestamp();
 	sync->next_phase = phases[request.kind];
 	sync->namespaces_by_key = bytes_map_create();
-	dlist_init(&sync->waiting);
+	for (int i = 0; i < PRIORITY_COUNT; i++)
+		dlist_init(&sync->waiting[i]);
 	dlist_init(&sync->running);
 	dlist_init(&sync->fetched);
 	dlist_init(&sync->unlisted);
@@ -115,12 +116,9 @@ job_create(Sync *sync, const JobKind *kind, SyncNamespace *namespace, size_t siz
 }
 
 void
-job_queue(Job *job, bool is_urgent)
+job_queue(Job *job, Priority priority)
 {
-	if (is_urgent)
-		dlist_push_head(&job->sync->waiting, &job->node);
-	else
-		dlist_push_tail(&job->sync->waiting, &job->node);
+	dlist_push_tail(&job->sync->waiting[priority], &job->node);
 }
 
 static void
@@ -183,15 +181,20 @@ job_start(Job *job)
 	job_take_turn(job);
 }
 
-/* Answers that pile up are not asked for any faster. */
-static bool
-jobs_can_start(Sync *sync)
+/* NULL if none waits, or there is no room.  Answers that pile up are not asked for any faster. */
+static Job *
+job_to_start(Sync *sync)
 {
 	int most = ice_settings.max_link_requests;
 
-	return !dlist_is_empty(&sync->waiting) && sync->running_count < most &&
-		   sync->running_count + sync->fetched_count < most + MAX_TRIES_PER_STEP &&
-		   (sync->running_count < ASSURED_JOBS || running_in_process < max_safe_fds / 8);
+	if (sync->running_count >= most ||
+		sync->running_count + sync->fetched_count >= most + MAX_TRIES_PER_STEP ||
+		(sync->running_count >= ASSURED_JOBS && running_in_process >= max_safe_fds / 8))
+		return NULL;
+	for (int i = 0; i < PRIORITY_COUNT; i++)
+		if (!dlist_is_empty(&sync->waiting[i]))
+			return dlist_head_element(Job, node, &sync->waiting[i]);
+	return NULL;
 }
 
 static bool
@@ -202,7 +205,7 @@ jobs_can_run(Sync *sync)
 	dlist_foreach (iter, &sync->running)
 		if (fiber_is_ready(dlist_container(Job, node, iter.cur)->fiber))
 			return true;
-	return jobs_can_start(sync);
+	return job_to_start(sync) != NULL;
 }
 
 static void
@@ -218,8 +221,8 @@ jobs_run(void *arg)
 		if (fiber_is_ready(job->fiber))
 			job_take_turn(job);
 	}
-	while (jobs_can_start(sync))
-		job_start(dlist_head_element(Job, node, &sync->waiting));
+	for (Job *job = job_to_start(sync); job != NULL; job = job_to_start(sync))
+		job_start(job);
 }
 
 static void
@@ -287,6 +290,10 @@ jobs_apply(void *arg)
 
 	(void) lock_link(server, false, true);
 	link_require_active(sync->link);
+
+	/* What a crash loses is found again.  A procedure's pass ends with a commit that does wait. */
+	if (sync->request.kind == SYNC_EVERYTHING || !sync_is_manual(sync))
+		step_commit_lazily();
 	while (!is_last && tries < MAX_TRIES_PER_STEP && !dlist_is_empty(&sync->fetched))
 	{
 		Job *job = dlist_head_element(Job, node, &sync->fetched);

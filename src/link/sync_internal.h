@@ -36,6 +36,16 @@ typedef struct SyncNamespace
 
 typedef struct Job Job;
 
+/* Jobs start in this order.  A new table does not wait for the rest of a long pass. */
+typedef enum Priority
+{
+	PRIORITY_PROBE,
+	PRIORITY_TABLE,
+	PRIORITY_NEW_NAMESPACE,
+	PRIORITY_NAMESPACE,
+	PRIORITY_COUNT
+} Priority;
+
 typedef struct JobKind
 {
 	/* Asks the catalog, in a fiber.  May be NULL. */
@@ -72,13 +82,14 @@ struct Sync
 	const Link *link;
 	const Patterns *patterns;
 
-	dlist_head waiting;
+	dlist_head waiting[PRIORITY_COUNT];
 	dlist_head running;
 	dlist_head fetched;
 	dlist_head unlisted; /* jobs for the phase that asks about tables which were not listed */
 	int running_count;
 	int fetched_count;
-	int outages; /* in a row */
+	bool is_first; /* the link had no namespaces when it began, so nothing can have been renamed */
+	int outages;   /* in a row */
 
 	BytesMap *namespaces_by_key;
 	List *namespaces; /* of SyncNamespace */
@@ -92,7 +103,7 @@ sync_is_manual(const Sync *sync)
 
 /* sync.c */
 extern void *job_create(Sync *sync, const JobKind *kind, SyncNamespace *namespace, size_t size);
-extern void job_queue(Job *job, bool is_urgent);
+extern void job_queue(Job *job, Priority priority);
 extern Catalog *sync_catalog(const Sync *sync);
 
 /* sync_namespaces.c */

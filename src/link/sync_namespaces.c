@@ -82,7 +82,10 @@ sync_named_namespace(Sync *sync)
 static void
 job_add(Sync *sync, const JobKind *kind, SyncNamespace *namespace)
 {
-	job_queue(job_create(sync, kind, namespace, sizeof(Job)), false);
+	bool is_new = namespace != NULL && !namespace->is_known;
+
+	job_queue(job_create(sync, kind, namespace, sizeof(Job)),
+			  is_new ? PRIORITY_NEW_NAMESPACE : PRIORITY_NAMESPACE);
 }
 
 static void
@@ -198,6 +201,7 @@ plan_discovery(Sync *sync)
 		namespace->is_known = true;
 		namespace->is_resting = !sync_is_manual(sync) && row->retry_at > sync->started_at;
 	}
+	sync->is_first = known == NIL;
 	job_add(sync, &top_job, NULL);
 }
 
@@ -213,7 +217,7 @@ sync_probe_catalog(Sync *sync)
 {
 	static const JobKind probe_job = {top_fetch, probe_apply, end_sync};
 
-	job_queue(job_create(sync, &probe_job, NULL, sizeof(Job)), true);
+	job_queue(job_create(sync, &probe_job, NULL, sizeof(Job)), PRIORITY_PROBE);
 }
 
 /* Listing tables */

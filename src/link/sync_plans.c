@@ -160,7 +160,7 @@ void
 plan_unlisted(Sync *sync)
 {
 	while (!dlist_is_empty(&sync->unlisted))
-		job_queue(dlist_container(Job, node, dlist_pop_head_node(&sync->unlisted)), false);
+		job_queue(dlist_container(Job, node, dlist_pop_head_node(&sync->unlisted)), PRIORITY_TABLE);
 }
 
 static void

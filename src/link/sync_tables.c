@@ -118,6 +118,17 @@ name_was_given_up(const TableJob *table, const Member *member)
 	return table_load(sync->link, member->namespace, member->name).not_found != NULL;
 }
 
+/* A catalog that ignores case answers to names that it never lists. */
+static void
+refuse_other_spelling(const TableJob *table, const Member *member)
+{
+	if (table->cause == CAUSE_NAMED && pg_strcasecmp(table->key, member->name) == 0 &&
+		pg_strcasecmp(table->job.namespace->names.key, member->namespace) == 0)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
+				errmsg("the table is linked as \"%s.%s\"", member->namespace, member->name),
+				errhint("Give its names in that spelling."));
+}
+
 static const Member *
 former_self(const TableJob *table, const TableMetadata *metadata)
 {
@@ -133,8 +144,11 @@ former_self(const TableJob *table, const TableMetadata *metadata)
 	{
 		const Member *member = lfirst(cell);
 
-		if (OidIsValid(member->rel) && name_was_given_up(table, member))
+		if (!OidIsValid(member->rel))
+			continue;
+		if (name_was_given_up(table, member))
 			return member;
+		refuse_other_spelling(table, member);
 	}
 	return NULL;
 }
@@ -148,7 +162,7 @@ table_fetch(Job *job)
 	if (table->cause == CAUSE_UNUSABLE)
 		name_refuse_unusable(table->key);
 	answer->load = table_load(job->sync->link, job->namespace->names.key, table->key);
-	if (answer->load.metadata != NULL)
+	if (answer->load.metadata != NULL && !job->sync->is_first)
 		answer->former = former_self(table, answer->load.metadata);
 }
 
@@ -368,5 +382,5 @@ table_queue(Sync *sync, SyncNamespace *namespace, const char *key, const char *w
 	if (cause == CAUSE_UNLISTED)
 		dlist_push_tail(&sync->unlisted, &table->job.node);
 	else
-		job_queue(&table->job, false);
+		job_queue(&table->job, PRIORITY_TABLE);
 }

@@ -130,6 +130,7 @@ tables_remove_batch(void *arg)
 	ListCell *cell;
 
 	(void) lock_link(removal->server, true, true);
+	step_commit_lazily();
 	members = members_after(removal->link, removal->namespace, removal->name, BATCH_SIZE);
 	removal->has_more = members != NIL;
 	foreach (cell, members)

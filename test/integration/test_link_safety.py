@@ -23,6 +23,7 @@ from support.links import (
     schemas,
 )
 from support.process import wait_until
+from support.warehouse import append
 
 
 def test_a_bad_listing_drops_nothing(db, lake):
@@ -135,7 +136,8 @@ def test_users_may_rename_and_drop_what_is_linked(db, jdbc):
     tables = {name: jdbc.create_table(name, EMPTY) for name in names}
     jdbc.attach(db)
     link(db)
-    db.execute("""ALTER FOREIGN TABLE a.renamed RENAME TO mine; DROP FOREIGN TABLE a.dropped, a.replaced;
+    db.execute("""ALTER FOREIGN TABLE a.renamed RENAME TO mine;
+                  DROP FOREIGN TABLE a.dropped, a.replaced;
                   CREATE FOREIGN TABLE a.replaced (id bigint) SERVER lake;
                   ALTER SCHEMA b RENAME TO my_b; DROP SCHEMA c CASCADE; CREATE SCHEMA c;
                   ALTER SERVER lake RENAME TO pond""")
@@ -157,6 +159,9 @@ def test_users_may_rename_and_drop_what_is_linked(db, jdbc):
     db.execute("DROP SERVER pond CASCADE")
     for table in ["linked_servers", "linked_namespaces", "linked_tables", "link_passes"]:
         assert db.query(f"TABLE iceberg_{table}") == []
+
+    # The triggers that follow such commands may themselves be what is dropped.
+    db.execute("DROP SCHEMA public CASCADE; DROP SCHEMA a")
 
 
 @pytest.mark.parametrize("left_out", [[], ["--exclude-schema=b"]])
@@ -241,3 +246,21 @@ def test_an_outage_ends_a_sync_early(db, lake):
     db.error("CALL iceberg_link('lake', sync_interval => NULL)", match="down")
     assert lake.rest.table_loads() < 2500
     assert link_state(db) == "failing"
+
+
+def test_a_flush_opens_only_the_linked_tables_that_were_read(db, warehouse):
+    table = warehouse.create_table("a.read", {"id": [1]})
+    warehouse.attach(db, metadata_cache_ttl="1h")
+    link(db)
+    unread = "(id bigint) SERVER lake OPTIONS (metadata_views 'none', linked 'true')"
+    db.execute("".join(f"CREATE FOREIGN TABLE a.t{n} {unread};" for n in range(2001)))
+    assert db.value("SELECT count(*) FROM a.read") == 1
+
+    # It would wait for this lock if it opened the table.
+    db.connect().execute("BEGIN; ALTER FOREIGN TABLE a.t0 ADD COLUMN more text")
+    db.execute("SET lock_timeout = '1s'")
+    for rows, schema in [(2, "a"), (3, None)]:
+        append(table, [{"id": rows}])
+        assert db.value("SELECT count(*) FROM a.read") == rows - 1
+        assert db.value("SELECT flush_metadata_cache(%s)", [schema]) == 1
+        assert db.value("SELECT count(*) FROM a.read") == rows

@@ -34,7 +34,7 @@ def linked(db: Session) -> dict[str, str]:
                 FROM pg_options_to_table(ftoptions) WHERE option_name IN ('namespace', 'table'))
         FROM pg_foreign_table JOIN pg_class c ON c.oid = ftrelid
         JOIN pg_namespace n ON n.oid = relnamespace WHERE 'linked=true' = ANY (ftoptions)""")
-    return {local: remote for local, remote in rows}
+    return dict(rows)
 
 
 def schemas(db: Session) -> set[str]:
@@ -60,7 +60,7 @@ def problems(db: Session) -> dict[str, str]:
     """The state of each "namespace.table", or "namespace", that iceberg_links reports."""
     rows = db.query("""SELECT concat_ws('.', namespace, table_name), state FROM iceberg_links
                        WHERE namespace IS NOT NULL""")
-    return {name: state for name, state in rows}
+    return dict(rows)
 
 
 def link_state(db: Session, column: str = "state") -> object:
