@@ -279,16 +279,18 @@ def azurite(scratch, authority):
     server.stop()
 
 
-@pytest.fixture(scope="module", params=["minio", "azure", "gcs"])
+@pytest.fixture(scope="module", params=["minio", "seaweedfs", "azure", "gcs"])
 def module_store(request, minio, make_folder):
     """Each kind of object store in turn."""
     if request.param == "azure":
         made = AzureStore(request.getfixturevalue("azurite"))
     elif request.param == "gcs":
         made = GcsStore(minio, make_folder("google"))
+    elif request.param == "seaweedfs":
+        server = request.getfixturevalue("seaweed_server")
+        made = S3Store(server.s3_url, server.credentials, None)
     else:
-        bucket = minio.create_bucket()
-        made = S3Store(bucket, minio.port, minio.credentials, minio.temporary_credentials)
+        made = S3Store(minio.url, minio.credentials, minio.temporary_credentials)
     yield made
     for proxy in made.proxies():
         proxy.stop()

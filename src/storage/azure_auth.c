@@ -11,7 +11,7 @@
 #include "storage/oauth2.h"
 #include "storage/url.h"
 
-/* The first in which listings tell directories from files, and all errors of login are 401. */
+/* The first in which listings tell directories from files. */
 #define API_VERSION "2020-10-02"
 
 #define DEFAULT_AUTHORITY "https://login.microsoftonline.com"

@@ -1,6 +1,7 @@
 """Every kind of object store behind one interface, for tests that must hold on all of them."""
 
 import json
+import secrets
 import urllib.parse
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -82,8 +83,9 @@ class S3Store(Store):
     endpoint_property = "s3.endpoint"
 
     def __init__(
-        self, bucket: str, port: int, keys: Credentials, issue: Callable[[], Credentials] | None
+        self, url: str, keys: Credentials, issue: Callable[[], Credentials] | None
     ) -> None:
+        """`issue` gives temporary keys, if the server has any."""
         self._issue = issue or (lambda: keys)
         self.logins = {"keys": keys.mapping_options()}
         if issue:
@@ -92,15 +94,19 @@ class S3Store(Store):
             "InvalidAccessKeyId": Credentials("nobody", "hunter2").mapping_options(),
             "SignatureDoesNotMatch": Credentials(keys.access_key, "hunter2").mapping_options(),
         }
-        super().__init__(f"s3://{bucket}/warehouse", s3_files(port, keys), Proxy(port))
+        files = s3_files(url, keys)
+        bucket = f"store-{secrets.token_hex(4)}"
+        files.create_dir(bucket)
+        super().__init__(f"s3://{bucket}/warehouse", files, Proxy(int(url.rpartition(":")[2])))
 
     def vend(self) -> dict[str, str]:
         return self._issue().properties()
 
 
-def s3_files(port: int, keys: Credentials) -> Any:
+def s3_files(url: str, keys: Credentials) -> Any:
     return pyarrow.fs.S3FileSystem(
-        endpoint_override=f"http://127.0.0.1:{port}",
+        endpoint_override=url,
+        allow_bucket_creation=True,
         region="us-east-1",
         access_key=keys.access_key,
         secret_key=keys.secret_key,
@@ -165,7 +171,7 @@ class GcsStore(Store):
         }
         super().__init__(
             f"gs://{minio.create_bucket()}/warehouse",
-            s3_files(minio.port, minio.credentials),
+            s3_files(minio.url, minio.credentials),
             gcs.GcsFront(minio, self.google),
             gcs_token_uri=self.google.token_uri,
         )
