@@ -62,6 +62,10 @@ table_request(const Catalog *catalog, const TableOptions *table, TablePart part,
 	if (status == HTTP_NOT_FOUND)
 		rest_refuse(catalog, request, ERRCODE_FDW_TABLE_NOT_FOUND,
 					"Check the foreign table's options \"namespace\" and \"table\"; case matters.");
+	if (status == HTTP_BAD_REQUEST && delegation != DELEGATION_NONE)
+		rest_refuse(catalog, request, 0,
+					"If the catalog cannot give access to the files, set the server's "
+					"\"access_delegation\" to \"none\", and put storage keys in the user mapping.");
 	if (status != HTTP_OK && (status != HTTP_NOT_MODIFIED || earlier.etag == NULL))
 		rest_refuse(catalog, request, 0, NULL);
 	return request;

@@ -229,7 +229,7 @@ rest_signer_forget(RestSigner *signer)
 		signer_drop_oldest(signer);
 }
 
-/* Some catalogs offer only this, whatever they are asked for; the mapping's keys then come first. */
+/* Some catalogs offer only this, whatever they are asked for; a mapping's keys then come first. */
 RestSigner *
 rest_signer_attach(const Catalog *catalog, const TableOptions *table, const StorageGrant *grant,
 				   Storage *storage)

@@ -108,6 +108,15 @@ scheme_is(const char *text, const char *scheme)
 		   pg_strncasecmp(text, scheme, strlen(scheme)) == 0;
 }
 
+/* Nessie's URLs hold a bar, which HTTP does not allow as it is. */
+static char *
+url_escape_bars(char *url)
+{
+	for (const char *bar; (bar = strchr(url, '|')) != NULL;)
+		url = psprintf("%.*s%%7C%s", (int) (bar - url), url, bar + 1);
+	return url;
+}
+
 const char *
 option_url(DefElem *option)
 {
@@ -126,7 +135,7 @@ option_url(DefElem *option)
 		option_refuse_unseen(option, "Give the URL without a query string.");
 	if (strcmp(option->defname, "oauth2_server_uri") != 0)
 		strip_trailing_slashes(url);
-	return string_to_utf8(url);
+	return string_to_utf8(url_escape_bars(url));
 }
 
 /* "host:port" for one thrift://host[:port], or NULL. */

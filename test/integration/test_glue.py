@@ -1,12 +1,14 @@
 """AWS Glue's own API. test_catalogs.py has what holds for every catalog."""
 
 import json
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
 
 from support.freshness import COUNT, ORDERS, add_row
-from support.glue import KEYS, glue_error
+from support.glue import KEYS, action_of, glue_error
+from support.writable import open_to_server
 
 TABLES = "SELECT * FROM iceberg_tables('lake')"
 OTHERS = {
@@ -83,3 +85,53 @@ def test_throttling_is_borne_beyond_max_retries(db, glue, orders):
     glue.endpoint.intercept(lambda *_: glue_error("ThrottlingException", "Rate exceeded"))
     db.execute("SET iceberg_fdw.request_timeout = '500ms'")
     db.error(COUNT, "08006")
+
+
+def on_next_update(glue, handler):
+    pending = [handler]
+
+    def intercept(request, forward):
+        is_due = pending and action_of(request) == "UpdateTable"
+        return pending.pop()(forward) if is_due else forward()
+
+    glue.endpoint.intercept(intercept)
+
+
+def test_a_commit_moves_only_the_pointer_and_loses_no_race(db, glue, orders):
+    def definition():
+        return glue.client.get_table(DatabaseName="sales", Name="orders")["Table"]
+
+    def ids():
+        return sorted(orders.refresh().scan().to_arrow()["id"].to_pylist())
+
+    kept = {key: definition()[key] for key in ("Name", "TableType", "StorageDescriptor")}
+    kept |= {"Description": 'Größe "1"', "Owner": "bi"}
+    parameters = {**definition()["Parameters"], "team": "bi"}
+    glue.client.update_table(DatabaseName="sales", TableInput={**kept, "Parameters": parameters})
+    open_to_server(Path(glue.location))
+    glue.attach(db, ORDERS, updatable="true")
+    db.execute(f"INSERT INTO {ORDERS} VALUES (3)")
+    assert ids() == [1, 2, 3]
+    assert {key: definition()[key] for key in kept} == kept
+    assert definition()["Parameters"] == parameters | {
+        "metadata_location": orders.metadata_location,
+        "previous_metadata_location": parameters["metadata_location"],
+    }
+
+    # Another writer comes between reading the VersionId and using it.
+    on_next_update(glue, lambda forward: add_row(orders) and forward())
+    glue.endpoint.clear()
+    db.execute(f"INSERT INTO {ORDERS} VALUES (4)")
+    assert ids() == [1, 2, 3, 4, 102]
+    assert [r.status for r in glue.endpoint.requests if action_of(r) == "UpdateTable"] == [400, 200]
+
+    # The commit is applied, but no reply says so.
+    for row, reply in [(5, None), (6, glue_error("OperationTimeoutException", "Timed out"))]:
+        on_next_update(glue, lambda forward, reply=reply: forward() and reply)
+        glue.endpoint.clear()
+        db.execute(f"INSERT INTO {ORDERS} VALUES ({row})")
+        assert glue.endpoint.actions().count("UpdateTable") == 1
+
+    on_next_update(glue, lambda _: glue_error("AccessDeniedException", "No glue:UpdateTable"))
+    db.error(f"INSERT INTO {ORDERS} VALUES (7)", "42501", "glue:UpdateTable")
+    assert ids() == [1, 2, 3, 4, 5, 6, 102]

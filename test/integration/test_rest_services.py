@@ -1,6 +1,7 @@
-"""What deployed REST catalogs add to the protocol: login services, signatures and their dialects."""
+"""What deployed REST catalogs add to the protocol: login services, signatures, their dialects."""
 
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,7 +13,7 @@ from support.catalog_proxy import (
     TOKEN_REQUEST,
     error_response,
 )
-from support.freshness import COUNT, ORDERS
+from support.freshness import ORDERS
 from support.proxy import Proxy, Response
 from support.warehouse import append
 
@@ -169,7 +170,7 @@ def test_a_listing_is_whole_or_an_error(db, lake, orders):
         return Response.of_json({"namespaces": [[*request.query["parent"].split("\x1f"), "x"]]})
 
     lake.rest.intercept(deeper, "parent=")
-    db.error(TABLES, "08P01", "an end")
+    db.error(TABLES, "54000", "32 levels")
     lake.rest.reset()
 
     # A namespace that is dropped meanwhile has no tables.
@@ -197,6 +198,58 @@ def test_vended_keys_are_renewed_in_mid_scan(db, lake, orders):
     assert len(set(used)) == lake.rest.table_loads() == 2
 
 
+def test_each_store_tells_its_expiry(db, lake, orders):
+    """Credentials that are due must not be confirmed by a reply of 304, which vends nothing."""
+
+    def signature(expiry):
+        return time.strftime("sv=1&se=%Y-%m-%dT%H%%3A%M%%3A%SZ&sig=x", time.gmtime(expiry))
+
+    forms = {
+        "azure": lambda expiry: {"adls.sas-token-expires-at-ms.a.test": f"{expiry}000"},
+        "azure_sas": lambda expiry: {"adls.sas-token.a.test": signature(expiry)},
+        "google": lambda expiry: {"gcs.oauth2.token-expires-at": f"{expiry}000"},
+        "later": lambda expiry: {"adls.sas-token.a.test": signature(expiry + 3600)},
+    }
+    lake.rest.etags = True
+    for name, form in forms.items():
+        lake.rest.vend = lambda form=form: form(int(time.time()) + 4)
+        lake.attach(db, server=name)
+        db.create_foreign_table(name, "id bigint", name, namespace="sales", table="orders")
+        db.execute(f"SELECT iceberg_snapshots('{name}')")
+    time.sleep(2)
+    lake.rest.clear()
+    for name in forms:
+        db.execute(f"SELECT iceberg_snapshots('{name}')")
+    assert [request.status for request in lake.rest.find(LOAD_TABLE)] == [200, 200, 200, 304]
+
+
+def test_a_catalog_that_cannot_vend(db, lake, orders):
+    refusal = error_response(400, "IllegalArgumentException", "No credentials are available")
+    lake.rest.intercept(
+        lambda r, forward: refusal if "x-iceberg-access-delegation" in r.headers else forward()
+    )
+    declare(db, lake)
+    assert "access_delegation" in db.error(SUM, "HV000", "No credentials").hint
+    db.execute("ALTER SERVER lake OPTIONS (access_delegation 'none')")
+    assert db.value(SUM) == 3
+
+
+def test_a_proxy_and_a_branch_in_the_uri(db, lake, orders, elsewhere):
+    """Only the proxy knows the catalog's name, so no call can have gone past it."""
+    base = "http://catalog.test/iceberg/main%7Csales"
+
+    def relay(request, forward):
+        request.target = request.target.removeprefix(base).removeprefix("http://store.test")
+        return lake.s3.handle(request) if request.headers["host"] == "store.test" else forward()
+
+    elsewhere.intercept(relay)
+    lake.require_oauth2()
+    options = {"http_proxy": elsewhere.url, "s3_endpoint": "http://store.test"}
+    lake.attach(db, ORDERS, uri=base.replace("%7C", "|"), **options)
+    assert db.value(SUM) == 3
+    assert elsewhere.count(TOKEN_REQUEST) == elsewhere.count(CONFIG_REQUEST) == 1
+
+
 def test_remote_signing(db, lake):
     rows = {"id": list(range(200_000)), "note": [f"{n * 2654435761:x}" for n in range(200_000)]}
     lake.create_table(ORDERS, rows)
@@ -219,6 +272,17 @@ def test_remote_signing(db, lake):
     lake.s3.clear()
     assert db.row(whole) == (sum(rows["id"]), 200_000)
     assert lake.s3.count(DATA_FILE) == signatures_of_data() > 1
+
+
+def test_writes_are_signed_remotely_too(db, lake, orders):
+    sign_remotely(lake)
+    declare(db, lake, access_delegation="remote-signing", updatable="true")
+    db.execute(f"INSERT INTO {ORDERS} VALUES (3)")
+    assert sorted(orders.refresh().scan().to_arrow()["id"].to_pylist()) == [1, 2, 3]
+    lake.s3.clear()
+    db.execute(f"BEGIN; INSERT INTO {ORDERS} VALUES (4); {SUM}; ROLLBACK")
+    written = {request.path for request in lake.s3.find("^PUT")}
+    assert written and written == {r.path for r in lake.s3.find("^DELETE") if r.status == 204}
 
 
 def test_a_signer_that_fails(db, lake, orders, elsewhere):

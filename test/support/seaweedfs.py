@@ -25,6 +25,7 @@ class Seaweed:
     def __init__(self, folder: Path) -> None:
         folder.mkdir()
         ports = {name: free_port() for name in [*PORTS, "s3.port.iceberg"]}
+        self._ports = ports
         self.catalog_port = ports["s3.port.iceberg"]
         self.s3_url = f"http://127.0.0.1:{ports['s3.port']}"
         self.credentials = keys = Credentials("tester", secrets.token_hex(16))
@@ -71,6 +72,9 @@ class Seaweed:
 
     def stop(self) -> None:
         self._daemon.stop()
+        for name, port in self._ports.items():
+            # No option moves these.
+            Path(f"/tmp/seaweedfs-{name.split('.')[0]}-grpc-{port}.sock").unlink(missing_ok=True)
 
 
 class SeaweedWarehouse(Warehouse):
