@@ -4,7 +4,34 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "base/bytes.h"
+
+/* Between two checks for interrupts.  Memory that is new to a process fills at about 1 GB/s. */
+#define STEP ((size_t) 4 * 1024 * 1024)
+
+void
+bytes_copy_to(void *into, Bytes bytes)
+{
+	for (size_t done = 0; done < bytes.length; done += STEP)
+	{
+		if (done > 0)
+			CHECK_FOR_INTERRUPTS();
+		memcpy((uint8 *) into + done, bytes.data + done, Min(bytes.length - done, STEP));
+	}
+}
+
+void
+bytes_clear(void *memory, size_t length)
+{
+	for (size_t done = 0; done < length; done += STEP)
+	{
+		if (done > 0)
+			CHECK_FOR_INTERRUPTS();
+		memset((uint8 *) memory + done, 0, Min(length - done, STEP));
+	}
+}
 
 Bytes
 bytes_copy(Bytes bytes)
@@ -17,8 +44,7 @@ bytes_to_string(Bytes bytes)
 {
 	char *copy = palloc(bytes.length + 1);
 
-	if (bytes.length > 0)
-		memcpy(copy, bytes.data, bytes.length);
+	bytes_copy_to(copy, bytes);
 	copy[bytes.length] = '\0';
 	return copy;
 }

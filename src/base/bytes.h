@@ -56,6 +56,10 @@ bytes_start_with(Bytes bytes, Bytes prefix)
 		   bytes_equal(bytes_make(bytes.data, prefix.length), prefix);
 }
 
+/* As memcpy() and memset(), but with checks for interrupts if there are many megabytes. */
+extern void bytes_copy_to(void *into, Bytes bytes);
+extern void bytes_clear(void *memory, size_t length);
+
 /* Both allocate, and put a NUL behind the copy. */
 extern Bytes bytes_copy(Bytes bytes);
 extern char *bytes_to_string(Bytes bytes);

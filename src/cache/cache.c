@@ -90,7 +90,7 @@ reply_is_usable(const CacheEntry *entry, CacheTime oldest)
 static CachePin *
 pin_find(CacheStore *store, const CacheKey *key, CacheTime oldest)
 {
-	LWLock *lock = &shared_control()->lock;
+	LWLock *lock = &shared_control()->anchor.lock;
 	CachePin *pin = palloc0(sizeof(CachePin));
 	CacheEntry *entry;
 
@@ -209,10 +209,10 @@ cache_offer_spare(const CacheKey *key, Bytes blob)
 		return;
 	fresh->is_spare = true;
 	pg_atomic_add_fetch_u64(&store->spare_bytes, (int64) blob.length);
-	LWLockAcquire(&shared_control()->lock, LW_EXCLUSIVE);
+	LWLockAcquire(&shared_control()->anchor.lock, LW_EXCLUSIVE);
 	if (entry_find(store, key) == NULL)
 		entry_add(store, fresh);
-	LWLockRelease(&shared_control()->lock);
+	LWLockRelease(&shared_control()->anchor.lock);
 	entry_unreference(store, fresh);
 }
 
@@ -229,12 +229,12 @@ cache_insert(const CacheKey *key, Bytes blob)
 		pin->blob = bytes_copy(blob);
 		return pin;
 	}
-	LWLockAcquire(&shared_control()->lock, LW_EXCLUSIVE);
+	LWLockAcquire(&shared_control()->anchor.lock, LW_EXCLUSIVE);
 	present = entry_find(store, key);
 	if (present == NULL)
 		entry_add(store, fresh);
 	pin_attach(pin, present != NULL ? present : fresh);
-	LWLockRelease(&shared_control()->lock);
+	LWLockRelease(&shared_control()->anchor.lock);
 	entry_unreference(store, fresh);
 	return pin;
 }
@@ -261,7 +261,7 @@ cache_forget_groups(uint64 *groups, int count)
 		return 0;
 	qsort(groups, count, sizeof(uint64), group_compare);
 
-	LWLockAcquire(&shared_control()->lock, LW_EXCLUSIVE);
+	LWLockAcquire(&shared_control()->anchor.lock, LW_EXCLUSIVE);
 	for (dsa_pointer next = store->oldest; DsaPointerIsValid(next);)
 	{
 		CacheEntry *entry = shared_address(next);
@@ -274,7 +274,7 @@ cache_forget_groups(uint64 *groups, int count)
 		had_entries[group - groups] = true;
 		entry_remove(store, entry);
 	}
-	LWLockRelease(&shared_control()->lock);
+	LWLockRelease(&shared_control()->anchor.lock);
 	return forgotten;
 }
 
@@ -295,7 +295,7 @@ cache_stats(void)
 
 	if (store == NULL)
 		return stats;
-	LWLockAcquire(&shared_control()->lock, LW_SHARED);
+	LWLockAcquire(&shared_control()->anchor.lock, LW_SHARED);
 	stats.bytes = (int64) pg_atomic_read_u64(&store->bytes);
 	stats.entries = store->entry_count;
 	stats.hits = (int64) pg_atomic_read_u64(&store->hits);
@@ -305,6 +305,6 @@ cache_stats(void)
 	for (CacheEntry *entry = shared_address(store->oldest); entry != NULL;
 		 entry = shared_address(entry->newer))
 		stats.pinned_entries += pg_atomic_read_u32(&entry->references) > 1;
-	LWLockRelease(&shared_control()->lock);
+	LWLockRelease(&shared_control()->anchor.lock);
 	return stats;
 }

@@ -10,6 +10,8 @@
  */
 #include "postgres.h"
 
+#include "storage/ipc.h"
+
 #include "cache/shared.h"
 
 /* How often more is evicted when there is room in total, but not in one piece. */
@@ -117,7 +119,7 @@ entry_remove(CacheStore *store, CacheEntry *entry)
 void
 entries_evict_down_to(CacheStore *store, size_t bytes)
 {
-	LWLock *lock = &shared_control()->lock;
+	LWLock *lock = &shared_control()->anchor.lock;
 
 	if (pg_atomic_read_u64(&store->bytes) <= bytes)
 		return;
@@ -181,6 +183,23 @@ allocate_evicting(CacheStore *store, size_t size)
 	return InvalidDsaPointer;
 }
 
+static void
+entry_abandon(int code, Datum entry)
+{
+	entry_unreference(shared_store(), (CacheEntry *) DatumGetPointer(entry));
+}
+
+/* A cancel, or the end of the process, can come in the middle of a large blob. */
+static void
+entry_fill(CacheEntry *entry, Bytes blob)
+{
+	PG_ENSURE_ERROR_CLEANUP(entry_abandon, PointerGetDatum(entry));
+	{
+		bytes_copy_to((char *) entry + entry_size(entry->key_length, 0), blob);
+	}
+	PG_END_ENSURE_ERROR_CLEANUP(entry_abandon, PointerGetDatum(entry));
+}
+
 CacheEntry *
 entry_create(CacheStore *store, const CacheKey *key, Bytes blob)
 {
@@ -197,6 +216,6 @@ entry_create(CacheStore *store, const CacheKey *key, Bytes blob)
 	pg_atomic_init_u32(&entry->references, 1);
 	pg_atomic_init_u32(&entry->was_used, 0);
 	memcpy(entry + 1, key->bytes.data, key->bytes.length);
-	memcpy((char *) entry + entry_size(key->bytes.length, 0), blob.data, blob.length);
+	entry_fill(entry, blob);
 	return entry;
 }

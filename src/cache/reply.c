@@ -28,7 +28,7 @@ times_merge(ReplyTimes *into, ReplyTimes other)
 static bool
 reply_renew(CacheStore *store, const CacheKey *key, Bytes reply, ReplyTimes times)
 {
-	LWLock *lock = &shared_control()->lock;
+	LWLock *lock = &shared_control()->anchor.lock;
 	CacheEntry *entry;
 	bool unchanged;
 
@@ -67,7 +67,7 @@ cache_offer_reply(const CacheKey *key, Bytes reply, size_t identity_length, Repl
 		return;
 	fresh = entry_create(store, key, reply);
 
-	LWLockAcquire(&shared_control()->lock, LW_EXCLUSIVE);
+	LWLockAcquire(&shared_control()->anchor.lock, LW_EXCLUSIVE);
 	present = entry_find(store, key);
 	if (present != NULL)
 		may_store = reply_make_way(store, present, reply, identity_length, times);
@@ -80,7 +80,7 @@ cache_offer_reply(const CacheKey *key, Bytes reply, size_t identity_length, Repl
 	}
 	else
 		entry_note_forgotten(store, key->hash, times.arrived);
-	LWLockRelease(&shared_control()->lock);
+	LWLockRelease(&shared_control()->anchor.lock);
 
 	if (fresh != NULL)
 		entry_unreference(store, fresh);
@@ -94,12 +94,12 @@ cache_revoke_reply(const CacheKey *key)
 
 	if (store == NULL)
 		return;
-	LWLockAcquire(&shared_control()->lock, LW_EXCLUSIVE);
+	LWLockAcquire(&shared_control()->anchor.lock, LW_EXCLUSIVE);
 	present = entry_find(store, key);
 	if (present != NULL)
 		entry_remove(store, present);
 	entry_note_forgotten(store, key->hash, cache_clock());
-	LWLockRelease(&shared_control()->lock);
+	LWLockRelease(&shared_control()->anchor.lock);
 }
 
 void

@@ -39,13 +39,14 @@ segment_attach_named(const char *name, size_t size, void (*initialize)(void *mem
  * A subtransaction cannot start during a parallel query, so this cleans up by itself: all that DSA
  * leaves behind is locks and a segment descriptor.
  */
-void
+int
 segment_run_despite_shortage(void (*action)(void *arg), void *arg)
 {
 	MemoryContext caller_context = CurrentMemoryContext;
 	ResourceOwner caller_owner = CurrentResourceOwner;
 	ResourceOwner owner = ResourceOwnerCreate(caller_owner, "iceberg_fdw shared memory");
 	uint32 holdoff = InterruptHoldoffCount;
+	volatile int failure = 0;
 
 	CurrentResourceOwner = owner;
 	PG_TRY();
@@ -56,7 +57,8 @@ segment_run_despite_shortage(void (*action)(void *arg), void *arg)
 	{
 		MemoryContextSwitchTo(caller_context);
 		CurrentResourceOwner = caller_owner;
-		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_INSUFFICIENT_RESOURCES)
+		failure = geterrcode();
+		if (ERRCODE_TO_CATEGORY(failure) != ERRCODE_INSUFFICIENT_RESOURCES)
 			PG_RE_THROW();
 		FlushErrorState();
 		LWLockReleaseAll();
@@ -68,6 +70,7 @@ segment_run_despite_shortage(void (*action)(void *arg), void *arg)
 	ResourceOwnerRelease(owner, RESOURCE_RELEASE_AFTER_LOCKS, false, false);
 	CurrentResourceOwner = caller_owner;
 	ResourceOwnerDelete(owner);
+	return failure;
 }
 
 size_t

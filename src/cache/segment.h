@@ -13,9 +13,10 @@ extern void *segment_attach_named(const char *name, size_t size, void (*initiali
 
 /*
  * Runs `action`, and swallows its error if that is a lack of resources: a segment that cannot be
- * created raises one even under DSA_ALLOC_NO_OOM.  The caller holds no LWLock.
+ * created raises one even under DSA_ALLOC_NO_OOM.  Returns its SQLSTATE, or 0.  The caller holds no
+ * LWLock.
  */
-extern void segment_run_despite_shortage(void (*action)(void *arg), void *arg);
+extern int segment_run_despite_shortage(void (*action)(void *arg), void *arg);
 
 /* What the file system behind dynamic segments has free; SIZE_MAX if that is not known. */
 extern size_t segment_free_space(void);

@@ -8,7 +8,6 @@
 
 #include "miscadmin.h"
 #include "storage/ipc.h"
-#include "utils/memutils.h"
 
 #include "cache/segment.h"
 #include "cache/shared.h"
@@ -22,8 +21,7 @@ static bool cache_enabled;
 static size_t cache_capacity;
 
 static CacheControl *control;
-static dsa_area *area;
-static CacheStore *store;
+static Area area;
 
 CacheTime
 cache_clock(void)
@@ -57,9 +55,7 @@ control_initialize(void *memory)
 {
 	CacheControl *fresh = memory;
 
-	fresh->tranche = LWLockNewTrancheId();
-	LWLockInitialize(&fresh->lock, fresh->tranche);
-	fresh->store = InvalidDsaPointer;
+	area_anchor_initialize(&fresh->anchor);
 	for (int i = 0; i < BARRIER_SLOTS; i++)
 		pg_atomic_init_u64(&fresh->barriers[i], 0);
 }
@@ -72,7 +68,7 @@ shared_control(void)
 	if (control != NULL)
 		return control;
 	attached = segment_attach_named(SHARED_NAME, sizeof(CacheControl), control_initialize);
-	LWLockRegisterTranche(attached->tranche, "IcebergCache");
+	LWLockRegisterTranche(attached->anchor.tranche, "IcebergCache");
 	before_shmem_exit(hold_end_all, 0);
 	control = attached;
 	return control;
@@ -87,10 +83,10 @@ control_attach(void *unused)
 CacheControl *
 shared_control_if_any(void)
 {
-	/* Before 17, attaching fails only when no process has been able to create it. */
-	if (control == NULL && PG_VERSION_NUM < 170000)
-		segment_run_despite_shortage(control_attach, NULL);
-	else
+	int failure = control == NULL ? segment_run_despite_shortage(control_attach, NULL) : 0;
+
+	/* From 17 on, one that exists can fail to be mapped; but only creating it needs space. */
+	if (failure != 0 && failure != ERRCODE_DISK_FULL && PG_VERSION_NUM >= 170000)
 		shared_control();
 	return control;
 }
@@ -100,14 +96,19 @@ static size_t
 file_system_allowance(void)
 {
 	size_t free_space = segment_free_space();
+	CacheStore *store = area.root;
 	uint64 stored = store != NULL ? pg_atomic_read_u64(&store->bytes) : 0;
 
 	return free_space == SIZE_MAX ? SIZE_MAX : (free_space + stored) / 2;
 }
 
-static void
-store_initialize(CacheStore *fresh)
+static dsa_pointer
+store_create(dsa_area *memory, int tranche)
 {
+	dsa_pointer pointer = dsa_allocate0(memory, sizeof(CacheStore));
+	CacheStore *fresh = dsa_get_address(memory, pointer);
+	CacheTime now = cache_clock();
+
 	pg_atomic_init_u64(&fresh->bytes, 0);
 	pg_atomic_init_u64(&fresh->spare_bytes, 0);
 	pg_atomic_init_u64(&fresh->hits, 0);
@@ -118,46 +119,27 @@ store_initialize(CacheStore *fresh)
 		SpinLockInit(&fresh->claims[i].mutex);
 		ConditionVariableInit(&fresh->claims[i].released);
 	}
-}
 
-static dsa_area *
-area_create(void)
-{
-	dsa_area *created = dsa_create(control->tranche);
-	dsa_pointer pointer = dsa_allocate0(created, sizeof(CacheStore));
-
-	store_initialize(dsa_get_address(created, pointer));
-	dsa_pin(created);
-	control->area = dsa_get_handle(created);
-	control->store = pointer;
-	return created;
+	/* A reply that is on its way may have been outdated while there was no place to note that. */
+	for (int i = 0; i < FORGOTTEN_SLOTS; i++)
+		fresh->forgotten[i] = now;
+	return pointer;
 }
 
 static void
 store_attach(void *unused)
 {
-	MemoryContext caller_context = MemoryContextSwitchTo(TopMemoryContext);
+	bool has_room = file_system_allowance() >= FIRST_SEGMENT_SIZE;
 
-	LWLockAcquire(&shared_control()->lock, LW_EXCLUSIVE);
-	if (DsaPointerIsValid(control->store))
-		area = dsa_attach(control->area);
-	else
-		area = file_system_allowance() >= FIRST_SEGMENT_SIZE ? area_create() : NULL;
-	if (area != NULL)
-	{
-		dsa_pin_mapping(area);
-		store = dsa_get_address(area, control->store);
-	}
-	LWLockRelease(&control->lock);
-	MemoryContextSwitchTo(caller_context);
+	area = area_attach(&shared_control()->anchor, has_room ? store_create : NULL);
 }
 
 CacheStore *
 shared_store(void)
 {
-	if (store == NULL)
+	if (area.root == NULL)
 		segment_run_despite_shortage(store_attach, NULL);
-	return store;
+	return area.root;
 }
 
 CacheStore *
@@ -174,43 +156,25 @@ shared_budget(void)
 	return Min(cache_capacity, allowance);
 }
 
-typedef struct Allocation
+dsa_pointer
+shared_allocate(size_t size)
 {
-	size_t size;
-	dsa_pointer result;
-} Allocation;
-
-static void
-area_allocate(void *arg)
-{
-	Allocation *allocation = arg;
 	size_t allowance = file_system_allowance();
 
 	/* Segments hold the allocator's own records and free fragments too. */
 	size_t limit = cache_capacity + cache_capacity / 4 + 2 * FIRST_SEGMENT_SIZE;
 
-	dsa_set_size_limit(area, Min(limit, allowance));
-	allocation->result =
-		dsa_allocate_extended(area, allocation->size, DSA_ALLOC_HUGE | DSA_ALLOC_NO_OOM);
-}
-
-dsa_pointer
-shared_allocate(size_t size)
-{
-	Allocation allocation = {size, InvalidDsaPointer};
-
-	segment_run_despite_shortage(area_allocate, &allocation);
-	return allocation.result;
+	return area_allocate(&area, size, Min(limit, allowance));
 }
 
 void
 shared_free(dsa_pointer pointer)
 {
-	dsa_free(area, pointer);
+	dsa_free(area.memory, pointer);
 }
 
 void *
 shared_address(dsa_pointer pointer)
 {
-	return dsa_get_address(area, pointer);
+	return dsa_get_address(area.memory, pointer);
 }

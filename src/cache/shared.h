@@ -7,9 +7,8 @@
 
 #include "lib/ilist.h"
 #include "storage/condition_variable.h"
-#include "storage/lwlock.h"
-#include "utils/dsa.h"
 
+#include "cache/area.h"
 #include "cache/cache.h"
 
 #define BARRIER_SLOTS 1024
@@ -21,10 +20,7 @@
 /* The part that comes first.  It is small, since before 17 it comes out of spare memory. */
 typedef struct CacheControl
 {
-	LWLock lock; /* guards the fields up to `store`, and the store's table and queue */
-	int tranche;
-	dsa_handle area;
-	dsa_pointer store;
+	AreaAnchor anchor; /* whose lock also guards the store's table and queue */
 
 	/* By group.  Groups that share a slot outdate each other, which only costs a request. */
 	pg_atomic_uint64 barriers[BARRIER_SLOTS];

@@ -5,8 +5,8 @@
 #include "postgres.h"
 
 #include "common/pg_prng.h"
-#include "utils/memutils.h"
 
+#include "cache/area.h"
 #include "cache/cache.h"
 #include "cache/segment.h"
 #include "evidence/store.h"
@@ -20,20 +20,6 @@
 /* How long a process that found no memory goes without. */
 #define RETRY_TIME (1000 * CACHE_TIME_PER_MS)
 
-typedef struct EvidenceControl
-{
-	LWLock lock;
-	int tranche;
-	dsa_handle area;
-	dsa_pointer store;
-} EvidenceControl;
-
-typedef struct Allocation
-{
-	size_t size;
-	dsa_pointer result;
-} Allocation;
-
 /* The last fits a segment of 2 MB, with the allocator's own records. */
 static const size_t ring_sizes[LOG_QUEUE_COUNT] = {
 	[QUEUE_MANUAL] = MEGABYTE / 4,
@@ -41,63 +27,36 @@ static const size_t ring_sizes[LOG_QUEUE_COUNT] = {
 	[QUEUE_SCANS] = 2 * MEGABYTE - MEGABYTE / 16,
 };
 
-static dsa_area *area;
-static EvidenceStore *store;
+static Area area;
 
-static void
-control_initialize(void *memory)
+static dsa_pointer
+store_create(dsa_area *memory, int tranche)
 {
-	EvidenceControl *control = memory;
-
-	control->tranche = LWLockNewTrancheId();
-	LWLockInitialize(&control->lock, control->tranche);
-	control->store = InvalidDsaPointer;
-}
-
-static dsa_area *
-area_create(EvidenceControl *control)
-{
-	dsa_area *created = dsa_create(control->tranche);
-	dsa_pointer pointer = dsa_allocate0(created, sizeof(EvidenceStore));
-	EvidenceStore *fresh = dsa_get_address(created, pointer);
+	dsa_pointer pointer = dsa_allocate0(memory, sizeof(EvidenceStore));
+	EvidenceStore *fresh = dsa_get_address(memory, pointer);
 
 	fresh->run = pg_prng_int32p(&pg_global_prng_state);
 	pg_atomic_init_u64(&fresh->last_event_id, 0);
 	pg_atomic_init_u32(&fresh->table_count, 0);
 	for (int i = 0; i < REGISTRY_LOCKS; i++)
-		LWLockInitialize(&fresh->table_locks[i], control->tranche);
+		LWLockInitialize(&fresh->table_locks[i], tranche);
 	for (int i = 0; i < LOG_QUEUE_COUNT; i++)
 	{
-		LWLockInitialize(&fresh->rings[i].lock, control->tranche);
+		LWLockInitialize(&fresh->rings[i].lock, tranche);
 		fresh->rings[i].size = ring_sizes[i];
-		fresh->rings[i].bytes = dsa_allocate(created, ring_sizes[i]);
+		fresh->rings[i].bytes = dsa_allocate(memory, ring_sizes[i]);
 	}
-	dsa_pin(created);
-	control->area = dsa_get_handle(created);
-	control->store = pointer;
-	return created;
+	return pointer;
 }
 
 static void
 store_attach(void *unused)
 {
-	MemoryContext caller_context = MemoryContextSwitchTo(TopMemoryContext);
-	EvidenceControl *control =
-		segment_attach_named("iceberg_fdw evidence", sizeof(EvidenceControl), control_initialize);
+	AreaAnchor *anchor =
+		segment_attach_named("iceberg_fdw evidence", sizeof(AreaAnchor), area_anchor_initialize);
 
-	LWLockRegisterTranche(control->tranche, "IcebergEvidence");
-	LWLockAcquire(&control->lock, LW_EXCLUSIVE);
-	if (DsaPointerIsValid(control->store))
-		area = dsa_attach(control->area);
-	else
-		area = segment_free_space() / 2 >= INITIAL_AREA_SIZE ? area_create(control) : NULL;
-	if (area != NULL)
-	{
-		dsa_pin_mapping(area);
-		store = dsa_get_address(area, control->store);
-	}
-	LWLockRelease(&control->lock);
-	MemoryContextSwitchTo(caller_context);
+	LWLockRegisterTranche(anchor->tranche, "IcebergEvidence");
+	area = area_attach(anchor, segment_free_space() / 2 >= INITIAL_AREA_SIZE ? store_create : NULL);
 }
 
 EvidenceStore *
@@ -105,42 +64,31 @@ store_get(void)
 {
 	static CacheTime next_attempt;
 
-	if (store == NULL && cache_clock() >= next_attempt)
+	if (area.root == NULL && cache_clock() >= next_attempt)
 	{
 		segment_run_despite_shortage(store_attach, NULL);
 		next_attempt = cache_clock() + RETRY_TIME;
 	}
-	return store;
-}
-
-static void
-area_allocate(void *arg)
-{
-	Allocation *allocation = arg;
-	size_t allowance = INITIAL_AREA_SIZE + segment_free_space() / 4;
-
-	dsa_set_size_limit(area, Min(allowance, MAX_AREA_SIZE));
-	allocation->result = dsa_allocate_extended(area, allocation->size, DSA_ALLOC_NO_OOM);
+	return area.root;
 }
 
 dsa_pointer
 store_allocate(size_t size)
 {
-	Allocation allocation = {size, InvalidDsaPointer};
+	size_t allowance = INITIAL_AREA_SIZE + segment_free_space() / 4;
 
-	segment_run_despite_shortage(area_allocate, &allocation);
-	return allocation.result;
+	return area_allocate(&area, size, Min(allowance, MAX_AREA_SIZE));
 }
 
 void
 store_free(dsa_pointer pointer)
 {
 	if (DsaPointerIsValid(pointer))
-		dsa_free(area, pointer);
+		dsa_free(area.memory, pointer);
 }
 
 void *
 store_address(dsa_pointer pointer)
 {
-	return dsa_get_address(area, pointer);
+	return dsa_get_address(area.memory, pointer);
 }
