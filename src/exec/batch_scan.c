@@ -283,6 +283,6 @@ batch_scan_report_place(const BatchScan *scan, const ScanColumn *column)
 		errcontext("column \"%s\" in file \"%s\"", column->name, scan->task->file.path);
 	if (geterrcode() == ERRCODE_UNDEFINED_FILE && snapshot != NULL)
 		errhint("Snapshot " INT64_FORMAT " needs this file. If that snapshot has been expired "
-				"meanwhile, run iceberg_refresh() and try again.",
+				"meanwhile, run the statement again.",
 				snapshot->id);
 }

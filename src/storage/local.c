@@ -48,12 +48,16 @@ errno_is_missing(void)
 static void __attribute__((noreturn)) local_fail(const Location *location, const char *action)
 {
 	bool is_missing = errno_is_missing();
-	bool is_denied = errno == EACCES;
+	int failure = errno;
 
+	if (is_missing)
+		storage_note_missing(location);
+	errno = failure;
 	ereport(ERROR, is_missing ? errcode(ERRCODE_UNDEFINED_FILE) : errcode_for_file_access(),
 			errmsg("could not %s \"%s\": %m", action, location->shown),
-			is_denied ? errhint("The system user that runs PostgreSQL must be able to read it.")
-					  : 0);
+			failure == EACCES
+				? errhint("The system user that runs PostgreSQL must be able to read it.")
+				: 0);
 }
 
 static void __attribute__((noreturn)) local_fail_changed(const Location *location)

@@ -78,8 +78,11 @@ object_refuse(ObjectRequest *request, const HttpReply *reply)
 
 	/* Azure hides what is private from a request without credentials. */
 	if (reply->status == HTTP_NOT_FOUND)
+	{
+		storage_note_missing(&request->location);
 		http_refuse(request->http, ERRCODE_UNDEFINED_FILE, message,
 					strcmp(code, "ResourceNotFound") == 0 ? request->key_hint : NULL);
+	}
 	if (reply->status == HTTP_FORBIDDEN || strcmp(code, "PublicAccessNotPermitted") == 0)
 		http_refuse(request->http, ERRCODE_INSUFFICIENT_PRIVILEGE, message, request->key_hint);
 	http_refuse(request->http, 0, message, NULL);

@@ -58,6 +58,19 @@ storage_set_cache_scope(Storage *storage, CacheKey scope)
 	storage->cache_scope = scope;
 }
 
+/*
+ * The file may have gone with a snapshot that a cached pointer still leads to.  A statement that
+ * cannot move on fails, but the next one then asks the catalog, whatever its TTL.
+ */
+void
+storage_note_missing(const Location *location)
+{
+	const CacheKey *scope = &location->storage->cache_scope;
+
+	if (scope->bytes.length > 0)
+		cache_outdate_group(scope->group, NULL);
+}
+
 void
 storage_forget_group(uint64 group)
 {

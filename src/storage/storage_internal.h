@@ -46,6 +46,9 @@ typedef struct Location
 	int64 added_by;			  /* see storage_open_file() */
 } Location;
 
+/* storage.c */
+extern void storage_note_missing(const Location *location);
+
 /* access.c */
 extern Location location_find(Storage *storage, const char *path);
 extern Location location_find_writable(Storage *storage, const char *path);

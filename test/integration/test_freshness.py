@@ -344,6 +344,18 @@ def test_files_that_expire_after_rows_went_out_are_an_error(db, warehouse):
     db.error(f"SELECT * FROM {ORDERS}", "58P01", match=ORDERS)
 
 
+def test_a_parallel_scan_of_expired_files_fails_only_once(db, warehouse):
+    table = create_orders(db, warehouse)
+    set_ttl(db).execute(REFRESH)
+    is_old = db.connection.info.server_version < 160000
+    db.execute(f"SET {'force_parallel_mode' if is_old else 'debug_parallel_query'} = on")
+    replace_and_expire(table)
+    report = db.error(f"SELECT * FROM {ORDERS}", "58P01", match="parallel worker")
+    assert ORDERS in report.context
+    assert "run the statement again" in report.hint
+    assert db.value(f"SELECT sum(id) FROM {ORDERS}") == 5
+
+
 def test_a_file_that_the_newest_snapshot_lacks_is_an_error(db, warehouse):
     table = create_orders(db, warehouse)
     (task,) = table.scan().plan_files()
