@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import deletes, events, growth, history, links, report, tpch, tpch_tables, writes
+from bench import cancel, deletes, events, growth, history, links, report, tpch, tpch_tables, writes
 from bench.engines import ALL_CPUS, Engines
 from bench.store import Store
 from support.database import Database
@@ -33,6 +33,7 @@ SECTIONS: dict[str, Callable[[Engines], None]] = {
     "tpch": tpch.all_queries,
     "load": writes.load,
     "small-commits": writes.small_commits,
+    "cancel": cancel.latency,
     "history": history.contract,
     "links": links.usual,
     "growth": growth.tenfold,

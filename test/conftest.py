@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support import CHECKOUT, SHARED
+from support import SHARED
 from support.azurite import Azurite
 from support.backends import BACKENDS, Backend
 from support.database import Database
@@ -17,9 +17,10 @@ from support.glue import GlueWarehouse
 from support.hive import HiveWarehouse, Metastore
 from support.jdbc import JdbcWarehouse
 from support.lake import Lake, RestServer, S3Warehouse
+from support.libraries import resolver_environment
 from support.minio import Minio
 from support.postgres import Postgres
-from support.process import make_scratch, run
+from support.process import make_scratch
 from support.seaweedfs import Seaweed, SeaweedWarehouse
 from support.stores import AzureStore, GcsStore, S3Store
 from support.tls import Authority
@@ -139,10 +140,7 @@ def make_postgres(make_folder):
 @pytest.fixture(scope="session")
 def resolver_env(scratch):
     """For make_postgres: slow.test never resolves, and other names under .test are loopback."""
-    resolver = scratch / "resolver.so"
-    source = CHECKOUT / "test/support/c/resolver.c"
-    run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", resolver, source, "-ldl"])
-    return {"LD_PRELOAD": str(resolver), "no_proxy": "*"}
+    return resolver_environment(scratch)
 
 
 @pytest.fixture

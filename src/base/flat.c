@@ -27,7 +27,7 @@ reserve_array(StringInfo blob, size_t count, size_t element_size)
 {
 	int position = grow(blob, MAXALIGN(blob->len) - blob->len, count, element_size);
 
-	memset(blob->data + position, 0, count * element_size);
+	bytes_clear(blob->data + position, count * element_size);
 	return position;
 }
 
@@ -51,8 +51,7 @@ flat_add_bytes(StringInfo blob, int ref, Bytes bytes)
 {
 	int position = grow(blob, 0, bytes.length + 1, 1);
 
-	if (bytes.length > 0)
-		memcpy(blob->data + position, bytes.data, bytes.length);
+	bytes_copy_to(blob->data + position, bytes);
 	blob->data[position + bytes.length] = '\0';
 	*FLAT_AT(blob, FlatRef, ref) = (FlatRef){position - ref, (uint32) bytes.length};
 }

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include <math.h>
 
 #include "base/like.h"
@@ -74,6 +76,7 @@ predicate_combine(PredicateOp op, const Predicate *a, const Predicate *b)
 static int
 compare_for_sort(const void *a, const void *b, void *type)
 {
+	CHECK_FOR_INTERRUPTS();
 	return ice_value_compare(*(IceType *) type, a, b);
 }
 

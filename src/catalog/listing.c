@@ -91,6 +91,7 @@ catalog_list_pages(const Catalog *catalog, const List *namespace_levels, PageFet
 static int
 entry_compare(const ListCell *a, const ListCell *b)
 {
+	CHECK_FOR_INTERRUPTS();
 	return strcmp(((CatalogEntry *) lfirst(a))->name, ((CatalogEntry *) lfirst(b))->name);
 }
 

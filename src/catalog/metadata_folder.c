@@ -88,6 +88,7 @@ file_compare(const ListCell *a, const ListCell *b)
 	const MetadataFile *first = lfirst(a);
 	const MetadataFile *second = lfirst(b);
 
+	CHECK_FOR_INTERRUPTS();
 	if (first->number != second->number)
 		return first->number < second->number ? -1 : 1;
 	return strcmp(first->name, second->name);

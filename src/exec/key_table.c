@@ -56,8 +56,8 @@ allocate_slots(KeyTable *table, uint64 slot_count)
 	if (slot_count > MAX_SLOTS)
 		ice_too_large("equality deletes pass the limit of " UINT64_FORMAT " keys",
 					  MAX_SLOTS / 4 * 3);
-	table->slots =
-		MemoryContextAllocExtended(table->store->context, size, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+	table->slots = MemoryContextAllocHuge(table->store->context, size);
+	bytes_clear(table->slots, size);
 	table->filter = (uint8 *) (table->slots + slot_count);
 	table->slot_count = slot_count;
 }

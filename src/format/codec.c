@@ -2,17 +2,13 @@
  * codec.c
  *		Decompression, for all file formats.
  *
- * Every codec decodes a whole input into a given buffer and raises no error while a library holds
- * memory.  The libraries' contexts are made once and kept for the life of the process.
+ * Every codec decodes a whole input into a given buffer.  The fastest way is one call of a library,
+ * but nothing interrupts that.  So large inputs, and all of the slow codecs, go in steps.
  */
 #include "postgres.h"
 
-#include <brotli/decode.h>
-#include <bzlib.h>
 #include <libdeflate.h>
 #include <lz4.h>
-#include <lz4frame.h>
-#include <lzma.h>
 #include <snappy-c.h>
 #include <zstd.h>
 #include <zstd_errors.h>
@@ -22,25 +18,20 @@
 
 #include "base/limits.h"
 #include "format/codec.h"
-#include "format/codec_lzo.h"
+#include "format/codec_internal.h"
 
-/* Enough for every preset of xz. */
-#define XZ_MEMORY_LIMIT (128 * 1024 * 1024)
+/* The most that is decompressed in one call, which takes some 30 ms. */
+#define MAX_AT_ONCE ((size_t) 16 * 1024 * 1024)
 
 /* No byte of an LZ4 block stands for more than this many. */
 #define LZ4_MAX_RATIO 255
 
 #define HADOOP_LENGTH_BYTES 4
 
-typedef CodecResult (*Decompressor)(Bytes input, CodecOutput *output);
-
-static void *
-require_memory(void *allocated)
+static bool
+needs_steps(Bytes input, const CodecOutput *output)
 {
-	if (allocated == NULL)
-		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"),
-				errdetail("Could not create a decompression context."));
-	return allocated;
+	return Max(input.length, output->capacity) > MAX_AT_ONCE;
 }
 
 static CodecResult
@@ -48,8 +39,7 @@ decompress_none(Bytes input, CodecOutput *output)
 {
 	if (input.length > output->capacity)
 		return CODEC_NO_ROOM;
-	if (input.length > 0)
-		memcpy(output->data, input.data, input.length);
+	bytes_copy_to(output->data, input);
 	output->length = input.length;
 	return CODEC_DONE;
 }
@@ -59,6 +49,8 @@ decompress_snappy(Bytes input, CodecOutput *output)
 {
 	snappy_status status;
 
+	if (needs_steps(input, output))
+		return snappy_in_steps(input, output);
 	output->length = output->capacity;
 	status = snappy_uncompress((const char *) input.data, input.length, (char *) output->data,
 							   &output->length);
@@ -73,7 +65,7 @@ deflate_context(void)
 	static struct libdeflate_decompressor *context;
 
 	if (context == NULL)
-		context = require_memory(libdeflate_alloc_decompressor());
+		context = codec_require_memory(libdeflate_alloc_decompressor());
 	return context;
 }
 
@@ -88,6 +80,8 @@ deflate_result(enum libdeflate_result result)
 static CodecResult
 decompress_deflate(Bytes input, CodecOutput *output)
 {
+	if (needs_steps(input, output))
+		return deflate_in_steps(input, output);
 	return deflate_result(libdeflate_deflate_decompress(deflate_context(), input.data, input.length,
 														output->data, output->capacity,
 														&output->length));
@@ -99,6 +93,8 @@ decompress_gzip(Bytes input, CodecOutput *output)
 {
 	const uint8 gzip_first_byte = 0x1f;
 
+	if (needs_steps(input, output))
+		return gzip_in_steps(input, output);
 	do
 	{
 		bool is_gzip = input.length > 0 && input.data[0] == gzip_first_byte;
@@ -123,8 +119,10 @@ decompress_zstd(Bytes input, CodecOutput *output)
 	static ZSTD_DCtx *context;
 	size_t result;
 
+	if (needs_steps(input, output))
+		return zstd_in_steps(input, output);
 	if (context == NULL)
-		context = require_memory(ZSTD_createDCtx());
+		context = codec_require_memory(ZSTD_createDCtx());
 	result = ZSTD_decompressDCtx(context, output->data, output->capacity, input.data, input.length);
 	if (ZSTD_isError(result))
 		return ZSTD_getErrorCode(result) == ZSTD_error_dstSize_tooSmall ? CODEC_NO_ROOM
@@ -133,20 +131,19 @@ decompress_zstd(Bytes input, CodecOutput *output)
 	return CODEC_DONE;
 }
 
-/* Appends to the output.  The library does not tell damage from a lack of room. */
+/* The library does not tell damage from a lack of room. */
 static CodecResult
 decompress_lz4_block(Bytes input, CodecOutput *output)
 {
-	size_t room = output->capacity - output->length;
 	int written;
 
-	if (input.length > LZ4_MAX_INPUT_SIZE)
-		return CODEC_DAMAGED;
-	written = LZ4_decompress_safe((const char *) input.data, (char *) output->data + output->length,
-								  (int) input.length, (int) Min(room, PG_INT32_MAX));
+	if (needs_steps(input, output))
+		return lz4_block_in_steps(input, output);
+	written = LZ4_decompress_safe((const char *) input.data, (char *) output->data,
+								  (int) input.length, (int) output->capacity);
 	if (written < 0)
-		return room / LZ4_MAX_RATIO < input.length ? CODEC_NO_ROOM : CODEC_DAMAGED;
-	output->length += written;
+		return output->capacity / LZ4_MAX_RATIO < input.length ? CODEC_NO_ROOM : CODEC_DAMAGED;
+	output->length = written;
 	return CODEC_DONE;
 }
 
@@ -182,6 +179,7 @@ hadoop_decompress(Decompressor decompress_piece, Bytes input, CodecOutput *outpu
 			CodecOutput piece = {output->data + output->length, end - output->length, 0};
 			size_t packed;
 
+			CHECK_FOR_INTERRUPTS();
 			if (!hadoop_take_length(&input, &packed) || packed > input.length ||
 				decompress_piece(bytes_make(input.data, packed), &piece) != CODEC_DONE)
 				return CODEC_DAMAGED;
@@ -215,84 +213,7 @@ decompress_lz4_hadoop(Bytes input, CodecOutput *output)
 static CodecResult
 decompress_lzo_hadoop(Bytes input, CodecOutput *output)
 {
-	return hadoop_or_raw(lzo_decompress, input, output);
-}
-
-static CodecResult
-decompress_lz4_frame(Bytes input, CodecOutput *output)
-{
-	static LZ4F_dctx *context;
-	size_t hint;
-
-	if (context == NULL)
-	{
-		(void) LZ4F_createDecompressionContext(&context, LZ4F_VERSION);
-		require_memory(context);
-	}
-	LZ4F_resetDecompressionContext(context);
-	do
-	{
-		size_t used = input.length;
-		size_t written = output->capacity - output->length;
-
-		hint = LZ4F_decompress(context, output->data + output->length, &written, input.data, &used,
-							   NULL);
-		if (LZ4F_isError(hint))
-			return CODEC_DAMAGED;
-		if (used == 0 && written == 0)
-			return output->length == output->capacity ? CODEC_NO_ROOM : CODEC_DAMAGED;
-		output->length += written;
-		input = bytes_make(input.data + used, input.length - used);
-	} while (hint != 0 || input.length > 0);
-	return CODEC_DONE;
-}
-
-static CodecResult
-decompress_brotli(Bytes input, CodecOutput *output)
-{
-	BrotliDecoderState *state = require_memory(BrotliDecoderCreateInstance(NULL, NULL, NULL));
-	uint8 *next = output->data;
-	size_t room = output->capacity;
-	BrotliDecoderResult result =
-		BrotliDecoderDecompressStream(state, &input.length, &input.data, &room, &next, NULL);
-
-	BrotliDecoderDestroyInstance(state);
-	output->length = output->capacity - room;
-	if (result == BROTLI_DECODER_RESULT_NEEDS_MORE_OUTPUT)
-		return CODEC_NO_ROOM;
-	return result == BROTLI_DECODER_RESULT_SUCCESS ? CODEC_DONE : CODEC_DAMAGED;
-}
-
-static CodecResult
-decompress_bzip2(Bytes input, CodecOutput *output)
-{
-	unsigned int length = Min(output->capacity, PG_UINT32_MAX);
-	int status;
-
-	if (input.length > PG_UINT32_MAX)
-		return CODEC_DAMAGED;
-	status = BZ2_bzBuffToBuffDecompress((char *) output->data, &length, (char *) input.data,
-										input.length, 0, 0);
-	output->length = length;
-	if (status == BZ_OUTBUFF_FULL)
-		return CODEC_NO_ROOM;
-	return status == BZ_OK ? CODEC_DONE : CODEC_DAMAGED;
-}
-
-static CodecResult
-decompress_xz(Bytes input, CodecOutput *output)
-{
-	uint64_t memory_limit = XZ_MEMORY_LIMIT;
-	size_t used = 0;
-	lzma_ret status =
-		lzma_stream_buffer_decode(&memory_limit, LZMA_CONCATENATED, NULL, input.data, &used,
-								  input.length, output->data, &output->length, output->capacity);
-
-	if (status == LZMA_MEMLIMIT_ERROR)
-		ice_too_large("xz data needs more than %d bytes of memory", XZ_MEMORY_LIMIT);
-	if (status == LZMA_BUF_ERROR)
-		return CODEC_NO_ROOM;
-	return status == LZMA_OK ? CODEC_DONE : CODEC_DAMAGED;
+	return hadoop_or_raw(lzo_in_steps, input, output);
 }
 
 static const struct
@@ -307,12 +228,12 @@ static const struct
 	[CODEC_ZSTD] = {"zstd", decompress_zstd},
 	[CODEC_LZ4_BLOCK] = {"LZ4", decompress_lz4_block},
 	[CODEC_LZ4_HADOOP] = {"LZ4", decompress_lz4_hadoop},
-	[CODEC_LZ4_FRAME] = {"LZ4", decompress_lz4_frame},
-	[CODEC_BROTLI] = {"brotli", decompress_brotli},
-	[CODEC_LZO] = {"LZO", lzo_decompress},
+	[CODEC_LZ4_FRAME] = {"LZ4", lz4_frame_in_steps},
+	[CODEC_BROTLI] = {"brotli", brotli_in_steps},
+	[CODEC_LZO] = {"LZO", lzo_in_steps},
 	[CODEC_LZO_HADOOP] = {"LZO", decompress_lzo_hadoop},
-	[CODEC_BZIP2] = {"bzip2", decompress_bzip2},
-	[CODEC_XZ] = {"xz", decompress_xz},
+	[CODEC_BZIP2] = {"bzip2", bzip2_in_steps},
+	[CODEC_XZ] = {"xz", xz_in_steps},
 };
 
 /* False if the output has too little room. */
@@ -386,5 +307,12 @@ codec_decompress_all(Codec codec, Bytes input, size_t limit)
 uint32
 codec_crc32(Bytes input)
 {
-	return libdeflate_crc32(0, input.data, input.length);
+	uint32 crc = 0;
+
+	for (size_t done = 0; done < input.length; done += MAX_AT_ONCE)
+	{
+		CHECK_FOR_INTERRUPTS();
+		crc = libdeflate_crc32(crc, input.data + done, Min(input.length - done, MAX_AT_ONCE));
+	}
+	return crc;
 }

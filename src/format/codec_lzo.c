@@ -8,7 +8,7 @@
  */
 #include "postgres.h"
 
-#include "format/codec_lzo.h"
+#include "format/codec_internal.h"
 
 #define LZO_LONG_LITERALS 4
 #define LZO_END_DISTANCE 16384
@@ -88,26 +88,18 @@ lzo_read_instruction(LzoInput *input, size_t literals_before)
 static CodecResult
 lzo_execute(const LzoInstruction *step, LzoInput *input, CodecOutput *output)
 {
-	uint8 *to = output->data + output->length;
-	const uint8 *from;
+	Bytes rest = bytes_make(input->next, input->end - input->next);
+	CodecResult result =
+		step->length > 0 ? lz_repeat(output, step->distance, step->length) : CODEC_DONE;
 
-	if (step->distance > output->length || step->literals > (size_t) (input->end - input->next))
-		return CODEC_DAMAGED;
-	if (step->length + step->literals > output->capacity - output->length)
-		return CODEC_NO_ROOM;
-
-	/* Byte by byte, because a copy may overlap its own output. */
-	from = to - step->distance;
-	for (size_t i = 0; i < step->length; i++)
-		to[i] = from[i];
-	memcpy(to + step->length, input->next, step->literals);
-	input->next += step->literals;
-	output->length += step->length + step->literals;
-	return CODEC_DONE;
+	if (result == CODEC_DONE)
+		result = lz_literals(output, &rest, step->literals);
+	input->next = rest.data;
+	return result;
 }
 
 CodecResult
-lzo_decompress(Bytes bytes, CodecOutput *output)
+lzo_in_steps(Bytes bytes, CodecOutput *output)
 {
 	const size_t first_literals_bias = 17;
 	LzoInput input;

@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "base/xxhash.h"
 #include "format/parquet/bloom.h"
 #include "format/parquet/column.h"
@@ -150,9 +152,12 @@ dictionary_holds(const LeafType *leaf, Bytes dictionary, int size, Bytes value)
 		return value.length == leaf->stored_width &&
 			   array_holds(dictionary, value.data, value.length);
 	for (int i = 0; i < size; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
 		if (bytes_equal(byte_reader_take(&strings, byte_reader_uint(&strings, sizeof(uint32))),
 						value))
 			return true;
+	}
 	return false;
 }
 
@@ -175,6 +180,7 @@ dictionary_might_hold(const FileField *field, const IceValue *values, int count)
 	{
 		uint8 buffer[sizeof(int128)];
 
+		CHECK_FOR_INTERRUPTS();
 		might_hold = dictionary_holds(&node->leaf, page_reader_dictionary(&column->pages),
 									  column->pages.dictionary_header.value_count,
 									  value_as_stored(&node->leaf, &values[i], buffer));

@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "base/limits.h"
 #include "format/parquet/column.h"
 #include "format/parquet/nested.h"
@@ -123,6 +125,7 @@ read_node(const FileField *field, const Selection *rows, Levels *levels)
 	if (!has_levels)
 		return NULL;
 
+	CHECK_FOR_INTERRUPTS();
 	vector = palloc(sizeof(Vector));
 	*vector =
 		(Vector){.type = field->type, .child_count = field->child_count, .children = children};
