@@ -97,6 +97,11 @@ fuzz:
 	@scripts/packages install build python clang
 	scripts/run python -m fuzz $(ARGS)
 
+SOAK_SECONDS = 600
+
+soak: test-packages
+	SOAK_SECONDS=$(SOAK_SECONDS) scripts/run pytest test/integration/test_soak.py $(ARGS)
+
 lint:
 	@scripts/packages install build python
 	@scripts/run python scripts/lint.py $(FILES)
@@ -108,4 +113,4 @@ format:
 print-cppflags:
 	@printf '%s\n' $(CPPFLAGS)
 
-.PHONY: check-packages demo demo-psql test-packages test test-versions test-sanitized test-install deb dist bench bench-links fuzz lint format print-cppflags
+.PHONY: check-packages demo demo-psql test-packages test test-versions test-sanitized test-install deb dist bench bench-links fuzz soak lint format print-cppflags

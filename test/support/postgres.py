@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import signal
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -89,12 +89,14 @@ class Postgres:
         folder: Path,
         settings: Mapping[str, str] | None = None,
         env: Mapping[str, str] | None = None,
+        launcher: Sequence[str] = (),
     ) -> None:
         self.folder = folder
         self.data = folder / "data"
         self.log_file = folder / "server.log"
         self.settings = {**SETTINGS, "unix_socket_directories": str(self.data), **(settings or {})}
         self.server_env = dict(env or {})
+        self._launcher = launcher  # a command that ends by executing the server's
         self._log_checked = 0
         shutil.rmtree(folder / "install", ignore_errors=True)
         self._program = install_privately(folder / "install")
@@ -115,7 +117,7 @@ class Postgres:
         lines = (f"{name} = '{value}'\n" for name, value in self.settings.items())
         (self.data / "throwaway.conf").write_text("".join(lines))
         self._daemon = Daemon(
-            [self._program, "-D", self.data],
+            [*self._launcher, self._program, "-D", self.data],
             self.log_file,
             self.is_ready,
             env={"HOME": str(self.folder), **self.server_env},
