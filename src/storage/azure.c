@@ -122,34 +122,54 @@ azure_path(const Location *location)
 	return path;
 }
 
+/* The same name in another cloud may be anyone's. */
+static bool
+account_is(AzureAccount account, AzureAccount other)
+{
+	return account.name != NULL && strcmp(account.name, other.name) == 0 &&
+		   strcmp(account.cloud, other.cloud) == 0;
+}
+
 /* A property that is vended for the path's host or account, as in `adls.sas-token.account`. */
 static const char *
 vended_for(const Location *location, const AzurePath *path, const char *key)
 {
 	const AzureAccount *account = &path->account;
-	const char *names[] = {path->host, psprintf("%s.dfs.%s", account->name, account->cloud),
+	const char *hosts[] = {path->host, psprintf("%s.dfs.%s", account->name, account->cloud),
 						   psprintf("%s.blob.%s", account->name, account->cloud), account->name};
 	const char *value = NULL;
 
-	for (size_t i = 0; value == NULL && i < lengthof(names); i++)
-		value = grant_setting(location, psprintf("%s.%s", key, names[i]));
+	for (size_t i = 0; value == NULL && i < lengthof(hosts); i++)
+		if (account_is(account_of_host(hosts[i]), *account))
+			value = grant_setting(location, psprintf("%s.%s", key, hosts[i]));
 	return value;
+}
+
+/* A secret whose key names no account counts if its prefix, a property or an option does. */
+static const char *
+vended_secret(const Location *location, const AzurePath *path, const char *key)
+{
+	const Storage *storage = location->storage;
+	const char *prefix = grant_longest_prefix(&storage->grant, location->path, key);
+	const char *name = either(grant_setting(location, "adls.auth.shared-key.account.name"),
+							  grant_setting(location, "adls.account-name"));
+
+	if (account_is(path_split(prefix).account, path->account))
+		return grant_lookup(&storage->grant, prefix, key);
+	if (account_is(name != NULL ? account_of_host(name) : own_account(storage), path->account))
+		return grant_setting(location, key);
+	return NULL;
 }
 
 static AzureCredentials
 vended_credentials(const Location *location, const AzurePath *path)
 {
-	const char *account = either(grant_setting(location, "adls.auth.shared-key.account.name"),
-								 grant_setting(location, "adls.account-name"));
-	AzureCredentials credentials = {vended_for(location, path, "adls.sas-token")};
-
-	if (account != NULL && strcmp(account, path->account.name) != 0)
-		return credentials;
-	credentials.sas = either(credentials.sas, grant_setting(location, "adls.sas-token"));
-	credentials.account_key = either(grant_setting(location, "adls.auth.shared-key.account.key"),
-									 grant_setting(location, "adls.account-key"));
-	credentials.bearer_token = grant_setting(location, "adls.token");
-	return credentials;
+	return (AzureCredentials){
+		either(vended_for(location, path, "adls.sas-token"),
+			   vended_secret(location, path, "adls.sas-token")),
+		either(vended_secret(location, path, "adls.auth.shared-key.account.key"),
+			   vended_secret(location, path, "adls.account-key")),
+		vended_secret(location, path, "adls.token")};
 }
 
 /* Despite its name, Iceberg's clients take this property as a URL. */

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from support.azurite import access_token
 from support.postgres import Postgres
 from support.proxy import Proxy, Response, xml_error
 from support.stores import VendingCatalog
@@ -335,6 +336,29 @@ def test_azure_credentials_go_to_no_host_that_only_metadata_names(db, store):
             options = {"azure_endpoint": None, "http_proxy": catalog.url}
             declare(db, store, login, **catalog.options, **options)
             db.error(IDS, "42501", words)
+
+
+@pytest.mark.parametrize("module_store", ["azure"], indirect=True)
+def test_the_forms_of_vended_azure_credentials(db, store, tables):
+    sas, key = store.server.sas(store.container), store.server.key
+    shared_key = "adls.auth.shared-key.account"
+    for prefix, vended, applies in [
+        ("", {"adls.sas-token.lake": sas}, True),
+        ("", {"adls.sas-token.lake.blob.core.windows.net": sas}, True),
+        ("", {"adls.sas-token": sas, "adls.account-name": "lake"}, True),
+        ("", {f"{shared_key}.name": "lake", f"{shared_key}.key": key}, True),
+        (store.location, {"adls.token": access_token(3600)}, True),
+        ("abfss", {"adls.token": access_token(3600)}, False),
+        ("", {"adls.sas-token": sas, "adls.account-name": "other"}, False),
+        ("", {"adls.sas-token.other": sas}, False),
+    ]:
+        with VendingCatalog(tables["orders"], vended.copy) as catalog:
+            catalog.prefix = prefix
+            declare(db, store, {}, **catalog.options)
+            if applies:
+                assert db.column(IDS) == [1, 2]
+            else:
+                db.error(IDS, match="No credentials were sent")
 
 
 @pytest.mark.parametrize("module_store", ["gcs"], indirect=True)

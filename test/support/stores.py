@@ -190,6 +190,7 @@ class VendingCatalog(Proxy):
         super().__init__(0)
         self.table = table
         self.vend = vend
+        self.prefix = table.location()
         self.options = {"catalog": "rest", "uri": self.url, "warehouse": None}
 
     def serve(self, request: Request) -> Response:
@@ -199,6 +200,6 @@ class VendingCatalog(Proxy):
             {
                 "metadata-location": self.table.metadata_location,
                 "metadata": json.loads(self.table.metadata.model_dump_json()),
-                "storage-credentials": [{"prefix": self.table.location(), "config": self.vend()}],
+                "storage-credentials": [{"prefix": self.prefix, "config": self.vend()}],
             }
         )
