@@ -39,8 +39,10 @@ glue_call_add(GlueCall *call, const char *key, const char *text)
 static HttpRequest *
 request_make(const Catalog *catalog, const GlueCall *call)
 {
-	HttpRequest *request =
-		catalog_request(catalog, psprintf("%s/", catalog->server->uri), call->subject);
+	const ServerOptions *server = catalog->server;
+	const char *uri =
+		server->uri != NULL ? server->uri : aws_service_url("glue", server->sigv4_region);
+	HttpRequest *request = catalog_request(catalog, psprintf("%s/", uri), call->subject);
 
 	http_set_post(request, GLUE_CONTENT_TYPE, psprintf("{%s}", call->members.data));
 	request->headers = lappend(request->headers,

@@ -5,15 +5,14 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "foreign/foreign.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "utils/resowner.h"
 
 #include "catalog/catalog.h"
 #include "functions/monitoring.h"
 #include "functions/server.h"
+#include "link/step.h"
 #include "options/foreign_tables.h"
 #include "resolve/ice_table.h"
 #include "table/manifest.h"
@@ -36,16 +35,18 @@ typedef struct Check
 	const IceTable *table; /* the one that was loaded, or NULL */
 	const TablePointer *pointer;
 
+	const struct CheckStep *step; /* the one under way */
+	const char *found;
 	const char *skipped_for; /* set by a step that had nothing to try */
 } Check;
 
-typedef struct Step
+typedef struct CheckStep
 {
 	const char *name;
 	const char *(*run)(Check *check); /* says what it found */
 	bool is_needed;					  /* by all later steps */
 	const char *hint;				  /* for an error that has none */
-} Step;
+} CheckStep;
 
 static const char *
 step_connect(Check *check)
@@ -210,7 +211,7 @@ step_read(Check *check)
 	return psprintf("read %s", string_for_message(path));
 }
 
-static const Step steps[] = {
+static const CheckStep steps[] = {
 	{"connect", step_connect, true,
 	 "Check the server's options, and that the database server can reach that address."},
 	{"log in", step_log_in, true, "Check the user mapping, and the server's options."},
@@ -222,39 +223,18 @@ static const Step steps[] = {
 	 "Check the server's options for storage, and the storage keys in the user mapping."},
 };
 
-/* Returns the step's error, or NULL.  A cancel is not the step's own. */
-static ErrorData *
-step_try(const Step *step, Check *check, const char **found)
+static void
+step_take_now(void *arg)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
+	Check *check = arg;
 
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(caller);
-	PG_TRY();
-	{
-		*found = step->run(check);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
-	if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
-		ReThrowError(error);
-	return error;
+	check->skipped_for = NULL;
+	check->found = check->step->run(check);
 }
 
 static void
-step_return(const ReturnSetInfo *result, const Step *step, const char *status, CacheTime duration,
-			const char *detail, const char *hint)
+step_return(const ReturnSetInfo *result, const CheckStep *step, const char *status,
+			CacheTime duration, const char *detail, const char *hint)
 {
 	NullableDatum cells[] = {cell_text(step->name), cell_text(status),
 							 cell_interval(duration / 1000, duration >= 0), cell_text(detail),
@@ -265,14 +245,13 @@ step_return(const ReturnSetInfo *result, const Step *step, const char *status, C
 
 /* False if it failed. */
 static bool
-step_take(const ReturnSetInfo *result, const Step *step, Check *check)
+step_take(const ReturnSetInfo *result, const CheckStep *step, Check *check)
 {
 	CacheTime start = cache_clock();
-	const char *found = NULL;
 	const ErrorData *error;
 
-	check->skipped_for = NULL;
-	error = step_try(step, check, &found);
+	check->step = step;
+	error = step_try(step_take_now, check);
 	if (error != NULL)
 		step_return(result, step, "failed", cache_clock() - start,
 					error->detail != NULL ? psprintf("%s.  %s", error->message, error->detail)
@@ -281,7 +260,7 @@ step_take(const ReturnSetInfo *result, const Step *step, Check *check)
 	else if (check->skipped_for != NULL)
 		step_return(result, step, "skipped", -1, check->skipped_for, NULL);
 	else
-		step_return(result, step, "ok", cache_clock() - start, found, NULL);
+		step_return(result, step, "ok", cache_clock() - start, check->found, NULL);
 	return error == NULL;
 }
 
@@ -294,7 +273,7 @@ iceberg_check_server(PG_FUNCTION_ARGS)
 	const char *obstacle = NULL;
 
 	InitMaterializedSRF(fcinfo, 0);
-	for (const Step *step = steps; step < steps + lengthof(steps); step++)
+	for (const CheckStep *step = steps; step < steps + lengthof(steps); step++)
 		if (obstacle != NULL)
 			step_return(result, step, "skipped", -1, obstacle, NULL);
 		else if (!step_take(result, step, &check) && step->is_needed)

@@ -136,9 +136,6 @@ server_complete_aws(ServerOptions *server)
 		ereport(ERROR, errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
 				errmsg("a Glue catalog needs option \"sigv4_region\""),
 				errhint("Give the catalog's region, such as \"us-east-1\", or its \"uri\"."));
-	if (server->uri == NULL)
-		server->uri = psprintf("https://glue.%s.amazonaws.com%s", region,
-							   strncmp(region, "cn-", 3) == 0 ? ".cn" : "");
 	if (server->s3_region == NULL)
 		server->s3_region = region;
 	server->sigv4_region = region != NULL ? region : DEFAULT_REGION;

@@ -39,7 +39,7 @@ extern int64 option_timestamp(DefElem *option);
 /* The index of the value in `choices`, which ends with NULL. */
 extern int option_choice(DefElem *option, const char *const *choices);
 
-/* For a catalog whose calls are signed: fills in the regions, and Glue's service and endpoint. */
+/* For a catalog whose calls are signed: fills in the regions, and Glue's service. */
 extern void server_complete_aws(ServerOptions *server);
 
 /* A copy without the white space around it. */

@@ -168,10 +168,6 @@ def test_a_large_folder_is_listed_once_and_then_searched(db, folder):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda n: folder.put(f"snap-{n}.avro", b""), range(1001)))
     proxy = getattr(folder.warehouse, "s3", None)
-    db.execute(
-        "ALTER FOREIGN TABLE sales.orders OPTIONS (DROP namespace, DROP table,"
-        f" location '{folder.location.removesuffix('/metadata')}')"
-    )
 
     def check(name, most_requests=None):
         if proxy:
@@ -185,7 +181,10 @@ def test_a_large_folder_is_listed_once_and_then_searched(db, folder):
     check("v98.metadata.json")
     assert not proxy or proxy.count("continuation-token") == 1
     check("v98.metadata.json", 2)
-    for name in ("v99.metadata.json", "v100.gz.metadata.json", "v101.metadata.json"):
+    folder.commit("v99.metadata.json")
+    check("v99.metadata.json")
+    check("v99.metadata.json", 2)
+    for name in ("v100.gz.metadata.json", "v101.metadata.json"):
         folder.commit(name)
     check("v101.metadata.json", 6)
     # Only the hint tells of a jump.

@@ -74,6 +74,18 @@ def test_refusals_are_told_apart_by_their_type(db, glue, orders):
     assert "sigv4_region" in db.error(COUNT, "28000", "InvalidSignature").hint
 
 
+def test_the_region_is_taken_from_the_endpoint(db, glue, orders):
+    def relay(request, forward):
+        request.target = "/"
+        return forward()
+
+    glue.endpoint.intercept(relay)
+    uri = "http://vpce-0a1-b2.glue.eu-west-1.vpce.amazonaws.test"
+    options = {"http_proxy": glue.endpoint.url, "s3_region": "us-west-2"}
+    glue.attach(db, ORDERS, uri=uri, sigv4_region=None, **options)
+    assert db.value(COUNT) == 2
+
+
 def test_throttling_is_borne_beyond_max_retries(db, glue, orders):
     glue.attach(db, ORDERS)
     db.execute("SET iceberg_fdw.max_retries = 1")
