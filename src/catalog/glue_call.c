@@ -4,9 +4,9 @@
  */
 #include "postgres.h"
 
-#include "base/value_text.h"
 #include "catalog/glue.h"
 #include "storage/aws_credentials.h"
+#include "table/update.h"
 
 #define GLUE_CONTENT_TYPE "application/x-amz-json-1.1"
 #define GLUE_URI_HINT "Check that the server's \"uri\" is Glue's own endpoint, or leave it out."
@@ -30,10 +30,8 @@ glue_call_add_json(GlueCall *call, const char *key, const char *json)
 void
 glue_call_add(GlueCall *call, const char *key, const char *text)
 {
-	if (text == NULL)
-		return;
-	glue_call_add_json(call, key, "");
-	json_append_string(&call->members, bytes_of_string(text));
+	if (text != NULL)
+		glue_call_add_json(call, key, json_quote(text));
 }
 
 static HttpRequest *

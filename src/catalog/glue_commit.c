@@ -4,9 +4,9 @@
  */
 #include "postgres.h"
 
-#include "base/value_text.h"
 #include "catalog/glue.h"
 #include "catalog/hive_types.h"
+#include "table/update.h"
 
 static CommitOutcome
 change_send(const Catalog *catalog, GlueCall *call, const char *conflict)
@@ -42,13 +42,6 @@ table_call(const Catalog *catalog, const TableOptions *table, const char *action
 	return call;
 }
 
-static void
-append_text(StringInfo out, const char *lead, const char *text)
-{
-	appendStringInfoString(out, lead);
-	json_append_string(out, bytes_of_string(text));
-}
-
 /* Engines read the schema from the metadata; these columns are for the console and for grants. */
 static char *
 new_table_input(const TableOptions *table, const PointerSwap *swap)
@@ -57,18 +50,20 @@ new_table_input(const TableOptions *table, const PointerSwap *swap)
 	StringInfoData out;
 
 	initStringInfo(&out);
-	append_text(&out, "{\"TableType\":\"EXTERNAL_TABLE\",\"Name\":", table->table);
-	append_text(&out, ",\"Parameters\":{\"table_type\":\"ICEBERG\",\"metadata_location\":",
-				swap->replacement);
-	append_text(&out,
-				"},\"StorageDescriptor\":{\"Location\":", table_metadata_location(swap->metadata));
-	appendStringInfoString(&out, ",\"Columns\":[");
+	appendStringInfo(&out,
+					 "{\"TableType\":\"EXTERNAL_TABLE\",\"Name\":%s,"
+					 "\"Parameters\":{\"table_type\":\"ICEBERG\",\"metadata_location\":%s},"
+					 "\"StorageDescriptor\":{\"Location\":%s,\"Columns\":[",
+					 json_quote(table->table), json_quote(swap->replacement),
+					 json_quote(table_metadata_location(swap->metadata)));
 	for (int i = 0; i < schema->child_count; i++)
 	{
-		append_text(&out, i > 0 ? ",{\"Name\":" : "{\"Name\":", schema->children[i].name);
-		append_text(&out, ",\"Type\":", hive_type_name(&schema->children[i]));
-		appendStringInfo(&out, ",\"Parameters\":{\"iceberg.field.id\":\"%d\"}}",
-						 schema->children[i].id);
+		const IceField *field = &schema->children[i];
+
+		appendStringInfo(&out,
+						 "%s{\"Name\":%s,\"Type\":%s,\"Parameters\":{\"iceberg.field.id\":\"%d\"}}",
+						 i > 0 ? "," : "", json_quote(field->name),
+						 json_quote(hive_type_name(field)), field->id);
 	}
 	appendStringInfoString(&out, "]}}");
 	return out.data;
@@ -130,12 +125,9 @@ database_create(const Catalog *catalog, const char *name)
 	GlueCall call = glue_call_make(catalog, "CreateDatabase",
 								   psprintf("create namespace \"%s\" on server \"%s\"",
 											string_for_message(name), catalog->server->name));
-	StringInfoData input;
 	HttpRequest *request;
 
-	initStringInfo(&input);
-	append_text(&input, "{\"Name\":", name);
-	glue_call_add_json(&call, "DatabaseInput", psprintf("%s}", input.data));
+	glue_call_add_json(&call, "DatabaseInput", psprintf("{\"Name\":%s}", json_quote(name)));
 	request = glue_send(catalog, &call);
 	if (http_wait(request)->status != HTTP_OK &&
 		!glue_failed_with(request, "AlreadyExistsException"))

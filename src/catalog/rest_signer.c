@@ -6,9 +6,9 @@
 
 #include "utils/memutils.h"
 
-#include "base/value_text.h"
 #include "catalog/rest.h"
 #include "storage/url.h"
+#include "table/update.h"
 
 /* A file is read in many ranges, which one signature serves if the signer allows that. */
 #define KEPT_SIGNATURES 64
@@ -75,14 +75,6 @@ signer_url(const RestSigner *signer, const StorageGrant *grant)
 	return endpoint;
 }
 
-static void
-append_member(StringInfo out, const char *key, const char *text)
-{
-	appendStringInfo(out, "\"%s\":", key);
-	json_append_string(out, bytes_of_string(text));
-	appendStringInfoChar(out, ',');
-}
-
 static char *
 question_of(const RemoteSigning *signing, const JsonNode *config)
 {
@@ -90,10 +82,8 @@ question_of(const RemoteSigning *signing, const JsonNode *config)
 	ListCell *cell;
 
 	initStringInfo(&out);
-	appendStringInfoChar(&out, '{');
-	append_member(&out, "method", signing->method);
-	append_member(&out, "region", signing->region);
-	append_member(&out, "uri", signing->url);
+	appendStringInfo(&out, "{\"method\":%s,\"region\":%s,\"uri\":%s,", json_quote(signing->method),
+					 json_quote(signing->region), json_quote(signing->url));
 	if (json_node_get(config, "properties") != NULL)
 		appendStringInfo(&out, "\"properties\":%s,",
 						 json_node_text(json_node_get(config, "properties")));
@@ -102,10 +92,8 @@ question_of(const RemoteSigning *signing, const JsonNode *config)
 	{
 		const NameValue *header = lfirst(cell);
 
-		appendStringInfo(&out, "%s\"%s\":[", foreach_current_index(cell) > 0 ? "," : "",
-						 header->name);
-		json_append_string(&out, bytes_of_string(header->value));
-		appendStringInfoChar(&out, ']');
+		appendStringInfo(&out, "%s%s:[%s]", foreach_current_index(cell) > 0 ? "," : "",
+						 json_quote(header->name), json_quote(header->value));
 	}
 	appendStringInfoString(&out, "}}");
 	return out.data;
