@@ -42,17 +42,17 @@ def create_other(hive, name, kind, **parameters):
 
 
 def test_other_tables_are_skipped_and_names_ignore_case(db, hive, orders):
-    create_other(hive, "plain", "MANAGED_TABLE")
+    create_other(hive, "plain", "EXTERNAL_TABLE", EXTERNAL="TRUE")
     create_other(hive, "seen", "VIRTUAL_VIEW", table_type="ICEBERG-VIEW", metadata_location="/v")
     create_other(hive, "unborn", "EXTERNAL_TABLE", table_type="ICEBERG")
     db.execute(IMPORT)
     assert db.column(IMPORTED) == ["orders"]
     skipped = [str(notice) for notice in db.notices if "not an Iceberg table" in notice]
-    kinds = ["MANAGED_TABLE", "ICEBERG-VIEW", "without metadata_location"]
+    kinds = ["EXTERNAL_TABLE", "ICEBERG-VIEW", "without metadata_location"]
     assert all(kind in notice for kind, notice in zip(kinds, skipped, strict=True))
 
     db.create_foreign_table("plain", "id int", namespace="sales")
-    db.error("TABLE plain", "HV00R", "not an Iceberg table(.|\n)*MANAGED_TABLE")
+    db.error("TABLE plain", "HV00R", "not an Iceberg table(.|\n)*EXTERNAL_TABLE")
     db.create_foreign_table("upper", namespace="Sales", table="ORDERS")
     assert db.value("SELECT count(*) FROM upper") == 2
     for number, namespace in enumerate(["sales.europe", "@hive#sales"]):
