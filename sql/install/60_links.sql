@@ -78,21 +78,24 @@ CREATE PROCEDURE iceberg_link(
     sync_interval interval DEFAULT '30s',
     metadata_views text DEFAULT 'none'
 ) AS 'MODULE_PATHNAME' LANGUAGE C;
-COMMENT ON PROCEDURE iceberg_link IS 'makes a whole catalog schemas that keep themselves current';
+COMMENT ON PROCEDURE iceberg_link(name, text[], text[], text, text, interval, text) IS
+    'makes a whole catalog schemas that keep themselves current';
 
 CREATE PROCEDURE iceberg_sync_link(
     server name,
     namespace text DEFAULT NULL,
     table_name text DEFAULT NULL
 ) AS 'MODULE_PATHNAME' LANGUAGE C;
-COMMENT ON PROCEDURE iceberg_sync_link IS 'syncs a link, a namespace or a table now';
+COMMENT ON PROCEDURE iceberg_sync_link(name, text, text) IS
+    'syncs a link, a namespace or a table now';
 
 CREATE PROCEDURE iceberg_unlink(server name) AS 'MODULE_PATHNAME' LANGUAGE C;
-COMMENT ON PROCEDURE iceberg_unlink IS 'removes a link with its tables and schemas';
+COMMENT ON PROCEDURE iceberg_unlink(name) IS
+    'removes a link with its tables and schemas';
 
 CREATE FUNCTION iceberg_fdw_follow_links() RETURNS event_trigger
     AS 'MODULE_PATHNAME' LANGUAGE C;
-COMMENT ON FUNCTION iceberg_fdw_follow_links IS
+COMMENT ON FUNCTION iceberg_fdw_follow_links() IS
     'tells links of renamed and dropped servers and schemas';
 
 CREATE EVENT TRIGGER iceberg_fdw_follow_renames ON ddl_command_end
@@ -111,7 +114,7 @@ ALTER EVENT TRIGGER iceberg_fdw_follow_drops ENABLE ALWAYS;
 
 CREATE FUNCTION iceberg_link_has_worker() RETURNS boolean
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL RESTRICTED;
-COMMENT ON FUNCTION iceberg_link_has_worker IS
+COMMENT ON FUNCTION iceberg_link_has_worker() IS
     'starts the worker that syncs links; false if no process is free';
 
 CREATE VIEW iceberg_links WITH (security_barrier) AS
