@@ -118,7 +118,7 @@ SELECT pg_extension_config_dump('iceberg_stored_scans', '');
 
 CREATE FUNCTION iceberg_log_origin(stored_table regclass) RETURNS bigint
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT STABLE PARALLEL SAFE;
-COMMENT ON FUNCTION iceberg_log_origin
+COMMENT ON FUNCTION iceberg_log_origin(regclass)
     IS 'internal: tells the log rows of this server from restored ones';
 
 -- These three give only what the caller may see.
