@@ -47,7 +47,8 @@ extern const char *jdbc_table_name(JdbcTableKind kind);
 /* An error unless it is a plain table of the server's owner, with the catalog's columns. */
 extern JdbcTable jdbc_table_open(const ServerOptions *server, JdbcTableKind kind, LOCKMODE lock);
 
-/* The server's JdbcRows, in one namespace and, unless that is NULL, of one name.  Both are UTF-8. */
+/* The server's JdbcRows, in one namespace and, unless that is NULL, of one name.  Both are UTF-8.
+ */
 extern List *jdbc_rows(const ServerOptions *server, JdbcTableKind kind, const char *namespace_name,
 					   const char *name);
 

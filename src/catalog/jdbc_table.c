@@ -282,5 +282,6 @@ jdbc_rows(const ServerOptions *server, JdbcTableKind kind, const char *namespace
 List *
 jdbc_rows_around(const ServerOptions *server, JdbcTableKind kind, const char *parent)
 {
-	return rows_read(server, kind, (RowFilter){{server->catalog_name}, parent[0] != '\0' ? parent : NULL});
+	return rows_read(server, kind,
+					 (RowFilter){{server->catalog_name}, parent[0] != '\0' ? parent : NULL});
 }
