@@ -46,7 +46,7 @@ random_snapshot_id(void)
 char *
 metadata_file_path(const TableMetadata *metadata, const char *name)
 {
-	const char *folder = table_metadata_property(metadata, "write.metadata.path");
+	const char *folder = table_metadata_property(metadata, METADATA_PATH_PROPERTY);
 
 	return path_join(
 		folder != NULL ? folder : path_join(table_metadata_location(metadata), "metadata"), name);

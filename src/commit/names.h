@@ -18,6 +18,7 @@ extern int64 random_snapshot_id(void);
 extern char *metadata_file_path(const TableMetadata *metadata, const char *name);
 
 #define METADATA_COMPRESSION_PROPERTY "write.metadata.compression-codec"
+#define METADATA_PATH_PROPERTY "write.metadata.path"
 
 /* The name of a table's metadata file; `compression` is the table property, or NULL. */
 extern char *metadata_file_name(const ServerOptions *server, int64 version,

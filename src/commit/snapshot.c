@@ -331,6 +331,8 @@ builder_configure(Builder *builder)
 	builder->count_to_merge = Max(count, 2);
 }
 
+/* Some stores take a manifest list only under a name of the form that Iceberg's library gives it.
+ */
 static NewSnapshot *
 write_list(Builder *builder, const IceSnapshot *parent)
 {
@@ -345,7 +347,7 @@ write_list(Builder *builder, const IceSnapshot *parent)
 	ManifestTally tally = {list_length(created), list_length(builder->kept),
 						   builder->replaced_count};
 	const char *path =
-		metadata_file_path(builder->metadata, psprintf("snap-" INT64_FORMAT "-%s.avro",
+		metadata_file_path(builder->metadata, psprintf("snap-" INT64_FORMAT "-1-%s.avro",
 													   plan->snapshot_id, builder->uuid));
 	NewSnapshot *snapshot = palloc(sizeof(NewSnapshot));
 

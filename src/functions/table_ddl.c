@@ -15,6 +15,7 @@
 #include "ddl/command.h"
 #include "ddl/schema_sync.h"
 #include "ddl/view_tables.h"
+#include "functions/table_ddl.h"
 
 PGDLLEXPORT Datum iceberg_sync_schema(PG_FUNCTION_ARGS);
 PG_FUNCTION_INFO_V1(iceberg_sync_schema);
@@ -25,7 +26,7 @@ PG_FUNCTION_INFO_V1(iceberg_create_metadata_views);
  * The lock keeps other DDL out but lets readers in, who so never wait for our request.  Only an
  * owner gets as far as asking for it.
  */
-static IceTable *
+IceTable *
 table_open_to_alter(Oid relid)
 {
 	relation_require_owner(relid);
