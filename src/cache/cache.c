@@ -217,6 +217,15 @@ cache_offer_spare(const CacheKey *key, Bytes blob)
 }
 
 CachePin *
+cache_keep_private(Bytes blob)
+{
+	CachePin *pin = palloc0(sizeof(CachePin));
+
+	pin->blob = bytes_copy(blob);
+	return pin;
+}
+
+CachePin *
 cache_insert(const CacheKey *key, Bytes blob)
 {
 	CacheStore *store = shared_store_if_enabled();

@@ -44,7 +44,10 @@ extern CachePin *cache_peek(const CacheKey *key);
 /* Stores a copy of a blob whose key can never mean anything else. */
 extern CachePin *cache_insert(const CacheKey *key, Bytes blob);
 
-/* Likewise, for a blob that is cheap to make again.  The cache may turn it down. */
+/* A pin on a copy that no other process gets to see. */
+extern CachePin *cache_keep_private(Bytes blob);
+
+/* Like cache_insert(), for a blob that is cheap to make again.  The cache may turn it down. */
 extern void cache_offer_spare(const CacheKey *key, Bytes blob);
 
 /*

@@ -32,6 +32,9 @@
 #define DEFAULT_MAX_WAIT_MS 1000
 #define DEFAULT_TOTAL_TIMEOUT_MS 120000
 
+/* On a busy table, a request that is invalid for good would else be tried until the end. */
+#define MAX_REJECTIONS 10
+
 #define FIRST_STATUS_WAIT_MS 50
 #define MAX_STATUS_WAIT_MS 2000
 
@@ -71,6 +74,7 @@ struct Commit
 	void *arg;
 	RetryPolicy policy;
 	CommitFiles lasting;
+	int rejections;
 
 	/* Of the attempt. */
 	CommitFiles own;
@@ -282,7 +286,7 @@ commit_find_out(Commit *commit)
 		ErrorData *error = freshness_catch(commit_reload, commit);
 		CommitOutcome outcome = error == NULL ? commit_judge(commit) : COMMIT_UNKNOWN;
 
-		if (error != NULL && error_is_interruption(error))
+		if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
 			ReThrowError(error);
 		if (outcome != COMMIT_UNKNOWN)
 			return outcome;
@@ -311,13 +315,15 @@ commit_weigh_error(Commit *commit, ErrorData *error)
 			commit_set_offered(commit, false);
 		ReThrowError(error);
 	}
+	commit->publication.outcome = COMMIT_CONFLICT;
 	commit_reload(commit);
-	if (!commit_table_has_changed(commit))
+	if (commit->is_offered && commit_judge(commit) == COMMIT_DONE)
+		return;
+	if (!commit_table_has_changed(commit) || ++commit->rejections > MAX_REJECTIONS)
 	{
 		commit_set_offered(commit, false);
 		ReThrowError(error);
 	}
-	commit->publication.outcome = COMMIT_CONFLICT;
 }
 
 /* True if the update is made or is not needed.  Else `newer` is the state to try next. */

@@ -39,9 +39,9 @@ creation_look(void *arg)
 	catalog_load_pointer(creation->catalog, creation->target.table->options, NULL);
 }
 
-/* A table in folders may lie in either of two, and may have lost its first version. */
+/* A folder may have lost its first version, and some REST catalogs create a table twice. */
 static bool
-folder_has_table(Creation *creation)
+table_exists(Creation *creation)
 {
 	ErrorData *error = freshness_catch(creation_look, creation);
 
@@ -74,8 +74,6 @@ create_version_file(Creation *creation, const char *path, Bytes content)
 	const char *doubt;
 	CommitOutcome outcome;
 
-	if (folder_has_table(creation))
-		return COMMIT_CONFLICT;
 	version_file_check_store(creation->target, path);
 	outcome = version_file_create(creation->target.storage, path, content, &doubt);
 	if (outcome == COMMIT_DONE)
@@ -138,17 +136,15 @@ creation_find_out(Creation *creation)
 	if (error != NULL && error_is_interruption(error))
 		ReThrowError(error);
 
-	/* Without a UUID of ours, a table that is there may have been there before. */
-	if (error != NULL || creation->uuid == NULL)
+	if (error != NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_TRANSACTION_RESOLUTION_UNKNOWN),
 			errmsg("it is unknown whether the Iceberg table of foreign table \"%s\" was created",
 				   table->name),
-			error == NULL
-				? errdetail("The catalog gave no clear answer. It now has a table of that name.")
-				: errdetail("The catalog gave no clear answer, and then: %s.", error->message),
+			errdetail("The catalog gave no clear answer, and then: %s.", error->message),
 			errhint("Calling the function again does no harm."));
-	if (pg_strcasecmp(table_metadata_uuid(creation->state->metadata), creation->uuid) != 0)
+	if (creation->uuid != NULL &&
+		pg_strcasecmp(table_metadata_uuid(creation->state->metadata), creation->uuid) != 0)
 		refuse_existing(table);
 }
 
@@ -164,11 +160,15 @@ table_create_in_catalog(const IceTable *table, const NewTable *definition)
 	CommitOutcome outcome;
 
 	MemoryContextSwitchTo(caller);
+	if (!catalog_is_transactional(table->server) && table_exists(&creation))
+		refuse_existing(table);
 	outcome = table->server->catalog == CATALOG_REST
 				  ? catalog_send_table(creation.catalog, table->options, definition)
 				  : create_with_file(&creation);
 	if (outcome == COMMIT_CONFLICT)
 		refuse_existing(table);
+	if (catalog_is_transactional(table->server))
+		resolve_note_uncommitted(table);
 	if (outcome == COMMIT_UNKNOWN)
 		creation_find_out(&creation);
 	else
@@ -176,5 +176,10 @@ table_create_in_catalog(const IceTable *table, const NewTable *definition)
 
 	/* A table that had the name before may still be cached. */
 	resolve_make_oldest(creation.state);
+	if (table_metadata_format_version(creation.state->metadata) != definition->format_version)
+		ereport(WARNING, errcode(ERRCODE_WARNING),
+				errmsg("the catalog has created the table with format version %d, not %d",
+					   table_metadata_format_version(creation.state->metadata),
+					   definition->format_version));
 	return creation.state;
 }

@@ -131,6 +131,8 @@ publish_offer(Publication *publication)
 			table_metadata_of(table_metadata_decode(publication->content, publication->location))};
 
 		publication->outcome = catalog_swap_pointer(catalog, table->options, &swap);
+		if (publication->outcome == COMMIT_DONE && catalog_is_transactional(table->server))
+			resolve_note_uncommitted(table);
 	}
 	publication->times.arrived = cache_clock();
 }

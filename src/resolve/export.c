@@ -16,6 +16,7 @@ typedef struct ExportedVersion
 	size_t preview_length;
 	size_t metadata_length;
 	bool is_time_travel;
+	bool is_uncommitted;
 } ExportedVersion;
 
 size_t
@@ -27,9 +28,9 @@ version_export(const TableVersion *version, uint8 *into)
 
 	if (into != NULL)
 	{
-		*(ExportedVersion *) into =
-			(ExportedVersion){version->snapshot != NULL ? version->snapshot->id : ICE_NO_SNAPSHOT,
-							  preview.length, metadata.length, version->chosen_by != NULL};
+		*(ExportedVersion *) into = (ExportedVersion){
+			version->snapshot != NULL ? version->snapshot->id : ICE_NO_SNAPSHOT, preview.length,
+			metadata.length, version->chosen_by != NULL, held->is_uncommitted};
 		into += sizeof(ExportedVersion);
 		if (preview.length > 0)
 			memcpy(into, preview.data, preview.length);
@@ -64,6 +65,7 @@ version_import(const IceTable *table, Bytes exported)
 	held->name = table->name;
 	held->key = table_key(table);
 	held->pointer_version = pointer->version;
+	held->is_uncommitted = header->is_uncommitted;
 	state_allow_caching_of_data(held);
 	return (TableVersion){state,
 						  preview.length > 0

@@ -4,11 +4,15 @@
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
+
 #include "options/settings.h"
 #include "resolve/for_commit.h"
 #include "resolve/state.h"
 #include "resolve/table_key.h"
 #include "resolve/travel_settings.h"
+
+static List *uncommitted_groups; /* of uint64 *, in TopTransactionContext */
 
 void
 resolve_refuse_time_travel(const IceTable *table)
@@ -59,6 +63,44 @@ void
 resolve_outdate(const TableState *state, ReplyTimes *reply)
 {
 	cache_outdate_group(held_state_of(state)->key.group, reply);
+}
+
+static void
+forget_uncommitted(void *arg)
+{
+	uncommitted_groups = NIL;
+}
+
+void
+resolve_note_uncommitted(const IceTable *table)
+{
+	uint64 group = table_key(table).group;
+	MemoryContext caller;
+
+	if (group_is_uncommitted(group))
+		return;
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	if (uncommitted_groups == NIL)
+	{
+		MemoryContextCallback *callback = palloc0(sizeof(MemoryContextCallback));
+
+		callback->func = forget_uncommitted;
+		MemoryContextRegisterResetCallback(TopTransactionContext, callback);
+	}
+	uncommitted_groups =
+		lappend(uncommitted_groups, memcpy(palloc(sizeof(group)), &group, sizeof(group)));
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+group_is_uncommitted(uint64 group)
+{
+	ListCell *cell;
+
+	foreach (cell, uncommitted_groups)
+		if (*(const uint64 *) lfirst(cell) == group)
+			return true;
+	return false;
 }
 
 void

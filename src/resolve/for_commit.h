@@ -31,6 +31,12 @@ extern Storage *resolve_make_storage(const IceTable *table, const TableState *st
  */
 extern void resolve_outdate(const TableState *state, ReplyTimes *reply);
 
+/*
+ * Says that the transaction has changed the row that is a table's pointer.  Nothing that it reads
+ * of the table from now on is shared with others.
+ */
+extern void resolve_note_uncommitted(const IceTable *table);
+
 /* Offers the cache a newer pointer of that table, which comes with its metadata. */
 extern void resolve_offer(const TableState *state, const TablePointer *pointer, ReplyTimes times);
 

@@ -124,7 +124,7 @@ file_finish_download(CachedFile *file, const HeldState *held)
 	if (file->snapshot != NULL)
 		list_check_complete(held, file->snapshot, manifest_list_of(blob));
 	MemoryContextSwitchTo(caller_context);
-	file->pin = cache_insert(&file->key, blob);
+	file->pin = state_cache(held, &file->key, blob);
 	cache_claim_release(file->claim);
 	MemoryContextDelete(file->scratch);
 }

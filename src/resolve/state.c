@@ -154,6 +154,12 @@ metadata_look_up(const TablePointer *pointer, void *arg)
 	return table_metadata_uuid(table_metadata_of(cache_pin_bytes(loader->sought.pin)));
 }
 
+CachePin *
+state_cache(const HeldState *held, const CacheKey *key, Bytes blob)
+{
+	return held->is_uncommitted ? cache_keep_private(blob) : cache_insert(key, blob);
+}
+
 /* Pins the metadata that a reply leads to.  All but the pin is allocated in `scratch`. */
 static CachePin *
 metadata_pin(Loader *loader, const TablePointer *reply, MemoryContext scratch)
@@ -166,7 +172,7 @@ metadata_pin(Loader *loader, const TablePointer *reply, MemoryContext scratch)
 	MemoryContextSwitchTo(scratch);
 	blob = metadata_decode(loader, reply);
 	MemoryContextSwitchTo(loader->held->context);
-	return cache_insert(&loader->sought.key, blob);
+	return state_cache(loader->held, &loader->sought.key, blob);
 }
 
 void
@@ -359,6 +365,8 @@ loader_run_noted(Loader *loader)
 		if (loader->asking == NULL || !loader_fall_back(loader, error))
 			ReThrowError(error);
 	}
+	if (held->is_uncommitted)
+		return;
 	freshness_note_sighting(&check, &(TableSighting){table_metadata_of(cache_pin_bytes(held->pin)),
 													 loader->pointer->metadata_location,
 													 loader->pointer->version, held->sent,
@@ -391,6 +399,8 @@ state_allow_caching_of_data(const HeldState *held)
 {
 	const char *uuid = table_metadata_uuid(held->state.metadata);
 
+	if (held->is_uncommitted)
+		return;
 	storage_set_cache_scope(held->state.storage,
 							table_file_key(&held->key, CACHED_DATA,
 										   uuid[0] != '\0' ? uuid : held->pointer_version, NULL));
@@ -416,6 +426,7 @@ state_load(const IceTable *table, StateDemand demand)
 	loader.table = demand == STATE_COMMIT ? table : ice_table_reopen(table);
 	loader.held->table = loader.table;
 	loader.held->key = table_key(loader.table);
+	loader.held->is_uncommitted = group_is_uncommitted(loader.held->key.group);
 	loader.catalog = catalog_open(loader.table->server, loader.table->mapping);
 	catalog_check_access(loader.catalog, loader.table->options);
 	loader_run_noted(&loader);
@@ -447,6 +458,7 @@ state_borrow(const IceTable *table, HeldState *origin)
 	held->pointer_version = origin->pointer_version;
 	held->sent = origin->sent;
 	held->origin = origin;
+	held->is_uncommitted = origin->is_uncommitted;
 	held->state.metadata_location = origin->state.metadata_location;
 	held->state.metadata = origin->state.metadata;
 	held->state.storage = origin->state.storage;

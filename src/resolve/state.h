@@ -39,6 +39,7 @@ typedef struct HeldState
 	Storage *uncached_storage;
 
 	bool is_transactional; /* see catalog_is_transactional() */
+	bool is_uncommitted;   /* its pointer is a row that this transaction may have changed */
 	bool from_cache;	   /* the catalog was not asked for the statement that loaded it */
 	bool in_use;		   /* by more than the planner */
 	bool was_read;
@@ -71,6 +72,13 @@ extern TablePointer *pointer_unpack(Bytes packed);
 /* Both make a child of the current memory context, with no references yet. */
 extern HeldState *state_load(const IceTable *table, StateDemand demand);
 extern HeldState *state_borrow(const IceTable *table, HeldState *origin);
+
+/* Stores a blob of the state's, in the shared cache unless the state is uncommitted. */
+extern CachePin *state_cache(const HeldState *held, const CacheKey *key, Bytes blob);
+
+/* for_commit.c: whether resolve_note_uncommitted() was called for that group in this transaction.
+ */
+extern bool group_is_uncommitted(uint64 group);
 
 extern void state_allow_caching_of_data(const HeldState *held);
 

@@ -8,9 +8,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "utils/memutils.h"
 
-#include "format/codec.h"
 #include "table/slices.h"
 #include "table/update.h"
 
@@ -249,15 +247,13 @@ update_apply(const MetadataUpdate *update, const UpdateBase *base, int64 now_ms)
 	int64 last_updated_ms = table_metadata_last_updated_ms(base->metadata);
 	size_t removed_size = sizeof(int64) * update->removed_snapshot_count;
 	Editor editor = {update, base, .removed = palloc(removed_size)};
-	Bytes file = base->file;
+	Bytes file = table_metadata_text(base->file);
 
 	editor.time_ms =
 		update->snapshot != NULL ? update->snapshot->timestamp_ms : Max(now_ms, last_updated_ms);
 	if (removed_size > 0)
 		memcpy(editor.removed, update->removed_snapshots, removed_size);
 	qsort(editor.removed, update->removed_snapshot_count, sizeof(int64), compare_ids);
-	if (bytes_start_with(file, bytes_of_string("\x1F\x8B")))
-		file = codec_decompress_all(CODEC_GZIP, file, MaxAllocSize - 1);
 	memcpy(editor.members, edited_members, sizeof(edited_members));
 	members_find(file, "table metadata", editor.members, EDITED_MEMBER_COUNT);
 

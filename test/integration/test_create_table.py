@@ -2,8 +2,7 @@
 
 import datetime as dt
 
-import pytest
-
+from support.backends import only
 from support.commits import Written, attach_updatable
 
 EVENTS = """id bigint NOT NULL, "Kind" varchar(9), at timestamptz, price numeric(9,2), tags text[],
@@ -49,7 +48,11 @@ def test_a_table_and_its_namespace_are_created(db, backend):
     db.error("SELECT iceberg_create_table('events')", "42P07", "already exists")
     assert db.value("SELECT count(*) FROM events") == 1
 
-    db.create_foreign_table("v3", "id int, doc jsonb", namespace=namespace)
+
+@only("rest", "jdbc")
+def test_version_3_is_created_on_request(db, backend):
+    attach_updatable(db, backend.place)
+    db.create_foreign_table("v3", "id int, doc jsonb", namespace="sales")
     db.execute("""SELECT iceberg_create_table('v3', properties => '{"format-version": 3}')""")
     db.execute("""INSERT INTO v3 VALUES (1, '{"a": [1]}')""")
     assert db.query("TABLE v3") == [(1, {"a": [1]})]
@@ -117,15 +120,16 @@ def test_a_table_that_is_created_again_replaces_the_old_one(db, warehouse):
     assert [notice for notice in db.notices if notice.severity == "WARNING"] == []
 
 
-@pytest.mark.parametrize("lands", [True, False])
-def test_a_creation_without_a_reply_is_reported(db, lake, lands):
+def test_a_creation_without_a_reply_is_looked_up(db, lake):
     attach_updatable(db, lake)
     db.create_foreign_table("t", "id int", namespace="sales")
-    lake.rest.intercept(
-        lambda _, forward: lands and forward() and None or None, "POST .*/tables$", 1
-    )
-    db.error("SELECT iceberg_create_table('t')", "08007", "now has" if lands else "exist")
-    assert lake.catalog.table_exists("sales.t") == lands
+    creation = "POST .*/tables$"
+    lake.rest.drop(creation, times=1)
+    db.error("SELECT iceberg_create_table('t')", "08007", "does no harm")
+    assert not lake.catalog.table_exists("sales.t")
+    lake.rest.truncate(creation, times=1)
+    db.execute("SELECT iceberg_create_table('t')")
+    assert (lake.catalog.table_exists("sales.t"), lake.rest.count(creation)) == (True, 2)
 
 
 def test_writing_is_off_until_the_server_allows_it(db, warehouse):

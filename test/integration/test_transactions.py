@@ -188,10 +188,11 @@ def test_jdbc_commits_with_postgresql(db, jdbc):
     assert db.row(f"{ids} {rows}") == (None, 1)
     assert (first.their_ids(), second.their_ids()) == ([2], [2])
 
+    entries = cache_stats(db)["entries"]
     db.execute("BEGIN")
     third = Written(db, jdbc, "third")
     db.execute(third.insert(1))
-    assert third.ids() == [1]
+    assert (third.ids(), cache_stats(db)["entries"]) == ([1], entries)
     db.execute("ROLLBACK")
     assert not jdbc.catalog.table_exists("sales.third")
     assert [path for path in jdbc.path.rglob("third/**/*") if path.is_file()] == []
