@@ -34,6 +34,13 @@ typedef enum TablePart
 	TABLE_SCHEMA  /* neither */
 } TablePart;
 
+/* What is not JSON comes from something in front of the catalog, which knows nothing of tables. */
+static bool
+is_page_of_gateway(Bytes body)
+{
+	return body.length > 0 && json_tree_try_parse(body) == NULL;
+}
+
 /* A reply of 200 or, if it confirms the earlier answer, one of 304 or one that is cut short. */
 static HttpRequest *
 table_request(const Catalog *catalog, const TableOptions *table, TablePart part,
@@ -59,7 +66,7 @@ table_request(const Catalog *catalog, const TableOptions *table, TablePart part,
 		call.headers = lappend(call.headers, http_header("If-None-Match", earlier.etag));
 	request = rest_call(catalog, &call);
 	status = http_wait(request)->status;
-	if (status == HTTP_NOT_FOUND)
+	if (status == HTTP_NOT_FOUND && !is_page_of_gateway(http_wait(request)->body))
 		rest_refuse(catalog, request, ERRCODE_FDW_TABLE_NOT_FOUND,
 					"Check the foreign table's options \"namespace\" and \"table\"; case matters.");
 	if (status == HTTP_BAD_REQUEST && delegation != DELEGATION_NONE)
