@@ -19,6 +19,7 @@ from support.long_work import Work, is_cancelled
 from support.postgres import Postgres
 from support.process import run
 from support.proxy import Proxy
+from support.writable import WritableTables
 
 ROWS = 10_000_000
 TARGET_MS = 100
@@ -28,11 +29,11 @@ HEADER = ["ms", "Query", "Longest gap", "Slowest cancel", "Target", "The gap is 
 
 def cancel_after(session: Session, sql: str, milliseconds: int) -> float | None:
     """How long after the cancel the connection was free again; None if the query came first."""
-    session.execute(f"SET statement_timeout = {milliseconds}")
+    session.execute(f"BEGIN; SET LOCAL statement_timeout = {milliseconds}")
     start = time.perf_counter()
     was_cancelled = is_cancelled(session, sql)
     elapsed = (time.perf_counter() - start) * 1000
-    session.execute("RESET statement_timeout")
+    session.execute("ROLLBACK")
     return elapsed - milliseconds if was_cancelled else None
 
 
@@ -103,6 +104,29 @@ def data_lines(engines: Engines) -> Iterator[list[str]]:
             yield measure(engines, session, work)
 
 
+def writing_lines(engines: Engines) -> Iterator[list[str]]:
+    rows = round(ROWS * engines.scale) // 5
+    tables = WritableTables(engines.db, engines.scratch / "written")
+    columns = {"id": "long", "name": "string"}
+    tables.create("plain", columns)
+    tables.create("ordered", columns, partition_by=["bucket[8](id)"], sorted_by=["name"])
+    source = f"SELECT n, 'customer-' || n * {long_work.SHUFFLE}::bigint % {rows}"
+    source += f" FROM (SELECT generate_series(1, {rows}) n) numbers"
+    for name, table, statement, count in [
+        (f"Inserting {rows:,} rows", "plain", f"INSERT INTO plain {source}", rows),
+        ("The same, partitioned and sorted", "ordered", f"INSERT INTO ordered {source}", rows),
+        (
+            "Updating half of them",
+            "ordered",
+            "UPDATE ordered SET id = id WHERE id % 2 = 0",
+            rows // 2,
+        ),
+    ]:
+        sql = f"WITH changed AS ({statement} RETURNING 1) SELECT count(*) FROM changed"
+        with contextlib.closing(engines.session()) as session:
+            yield measure(engines, session, Work(name, table, sql, count))
+
+
 def waiting_lines(engines: Engines) -> Iterator[list[str]]:
     """On a server of their own, which has a name that never resolves."""
     catalog = Proxy(0)
@@ -143,6 +167,7 @@ def latency(engines: Engines) -> None:
     probe = build_library("interrupt_probe", engines.scratch)
     for name, result in [("probe_start", "void"), ("probe_stop", "text")]:
         engines.db.execute(f"CREATE FUNCTION {name}() RETURNS {result} AS '{probe}' LANGUAGE C")
-    lines = [*waiting_lines(engines), *metadata_lines(engines), *data_lines(engines)]
+    parts = (waiting_lines, metadata_lines, data_lines, writing_lines)
+    lines = [line for part in parts for line in part(engines)]
     title = "The longest CPU time without a check for interrupts, and the slowest of"
     report.print_table(f"{title} {engines.runs} cancels, with cold caches", HEADER, lines)

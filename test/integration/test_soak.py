@@ -16,9 +16,10 @@ from support.process import free_port
 from support.soak import BATCH, CYCLE, SETTINGS, Soak, WrongAnswer
 from support.spec_table import SpecTable, field
 from support.warehouse import append
+from support.writable import open_to_server
 
 SECONDS = float(os.environ.get("SOAK_SECONDS", "0"))
-CONNECTIONS, PAUSE, FAILURES = (64, 0.4, 10_000) if SECONDS else (6, 0, 1_500)
+CONNECTIONS, PAUSE, FAILURES = (64, 0.8, 10_000) if SECONDS else (4, 0, 1_000)
 WARM_UP_ROUNDS = 2
 
 pytestmark = pytest.mark.timeout(300 + 2 * SECONDS)
@@ -46,6 +47,7 @@ def test_load_is_held(db, lake, s3_warehouse, warehouse, record_property):
         place.server_options["s3_endpoint"] = place.minio.url
     places = {"rest": lake, "bucket": s3_warehouse, "folder": warehouse}
     with Soak(db, places, CONNECTIONS, PAUSE) as soak:
+        open_to_server(warehouse.path)
         start = time.monotonic()
         for _ in range(WARM_UP_ROUNDS):
             soak.run_round()

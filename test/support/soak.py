@@ -95,6 +95,7 @@ class Client:
                 f"SELECT 1 / (id % {BATCH} - 500) FROM {s.name}", "22012"
             ),
             "cancelled queries": self.be_cancelled,
+            "writes rolled back": self.write_and_roll_back,
             "refreshes": lambda s: self.catch_up(s, f"iceberg_refresh('{s.name}')"),
             "flushes": lambda s: self.catch_up(s, f"flush_metadata_cache('public', '{s.name}')"),
         }
@@ -119,6 +120,13 @@ class Client:
         timeout = f"SET LOCAL statement_timeout = {self.chance.randint(1, 8)}"
         sql = f"{timeout}; SELECT sum(id), pg_sleep(60) FROM {stream.name}"
         assert is_cancelled(self.session, sql)
+
+    def write_and_roll_back(self, stream: Stream) -> None:
+        self.session.execute(f"BEGIN; INSERT INTO {stream.name} VALUES (-1), (-2)")
+        self.session.execute(f"DELETE FROM {stream.name} WHERE id = -1")
+        if (own := self.session.column(f"SELECT id FROM {stream.name} WHERE id < 0")) != [-2]:
+            raise WrongAnswer(f"{own} is not what the transaction wrote to {stream.name}")
+        self.session.execute("ROLLBACK")
 
     def catch_up(self, stream: Stream, call: str) -> None:
         acknowledged = stream.acknowledged
@@ -150,7 +158,8 @@ class Soak:
         for name, place in places.items():
             properties = {"write.metadata.previous-versions-max": str(KEPT_SNAPSHOTS)}
             table = place.create_table(f"soak.{name}", {"id": ids_of(0)}, properties=properties)
-            place.attach(db, server=name, refresh_interval=None if self.streams else "500ms")
+            interval = None if self.streams else "500ms"
+            place.attach(db, server=name, refresh_interval=interval, updatable="true")
             db.create_foreign_table(name, server=name, namespace="soak")
             self.streams.append(Stream(name, table))
         self.clients = [Client(db.connect(), TTLS[n % len(TTLS)], n) for n in range(connections)]
