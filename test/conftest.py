@@ -124,6 +124,13 @@ def postgres(scratch):
         yield server
 
 
+@pytest.fixture(scope="module")
+def caching_postgres(make_folder):
+    """Unlike the usual server, it has the data cache on."""
+    with Postgres(make_folder("postgres"), {"statement_timeout": "120s"}) as server:
+        yield server
+
+
 @pytest.fixture
 def make_postgres(make_folder):
     """Starts a server for this test alone, with its own settings and environment."""

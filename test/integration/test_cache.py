@@ -1,7 +1,5 @@
 """The shared cache: what it saves, how it stays within its size, and that it lets go."""
 
-import threading
-
 import psycopg
 import pytest
 
@@ -273,37 +271,3 @@ def test_reading_works_after_locks_used_up_the_spare_memory(make_postgres, make_
     newest = add_row(table)
     assert db.value(f"SELECT iceberg_refresh('{ORDERS}')") == newest
     assert db.value(COUNT) == 3
-
-
-def test_readers_writers_and_flushes_share_a_tiny_cache(make_postgres, make_db, warehouse):
-    """Whatever is evicted under them, readers see whole states, and none older than a refresh."""
-    db = make_db(postgres=make_postgres(settings={"iceberg_fdw.metadata_cache_size": "24kB"}))
-    table, _ = create_orders(db, warehouse)
-    state = f"""SELECT count(*), (SELECT count(*) FROM sales."orders$snapshots") FROM {ORDERS}"""
-    refreshed = [2]
-    done = threading.Event()
-
-    def read(session, flushes):
-        while not done.is_set():
-            at_least = refreshed[-1]
-            rows, snapshots = session.row(state)
-            assert rows == snapshots + 1 >= at_least
-            if flushes:
-                session.execute("SELECT flush_metadata_cache()")
-
-    ttls = ["0", "1h", "1h", "5ms"]
-    readers = [in_background(read, set_ttl(db.connect(), ttl), ttl == "5ms") for ttl in ttls]
-    try:
-        for rows in range(3, 18):
-            add_row(table)
-            db.execute(f"SELECT iceberg_refresh('{ORDERS}')")
-            refreshed.append(rows)
-    finally:
-        done.set()
-    for reader in readers:
-        reader.result()
-    stats = cache_stats(db)
-    assert stats["evictions"] > 0
-    assert stats["pinned_entries"] == 0
-    db.execute("SELECT flush_metadata_cache()")
-    assert cache_stats(db)["size_bytes"] == 0

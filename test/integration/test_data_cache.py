@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from support.lake import S3Warehouse
-from support.postgres import Postgres, pg_path
+from support.postgres import pg_path
 from support.process import run, wait_until
 
 DATA_FILE = r"\.parquet"
@@ -45,12 +45,6 @@ def add_table(warehouse, name, data, **layout):
 
 
 DATA = make_data(1)
-
-
-@pytest.fixture(scope="module")
-def caching_postgres(make_folder):
-    with Postgres(make_folder("postgres"), {"statement_timeout": "120s"}) as server:
-        yield server
 
 
 @pytest.fixture

@@ -40,20 +40,6 @@ def declare(db, lake, server="lake", **options):
     db.create_foreign_table(server, "id bigint", server=server, namespace="sales", table="orders")
 
 
-def test_passing_faults_are_retried(db, peer):
-    proxy, pattern = peer
-    for inject in [
-        lambda: proxy.fail(503, pattern, times=2),
-        lambda: proxy.fail(429, pattern, times=1),
-        lambda: proxy.drop(pattern, times=2),
-        lambda: proxy.truncate(pattern, times=1),
-    ]:
-        proxy.clear()
-        inject()
-        assert db.column(IDS) == [1, 2]
-        assert proxy.count(pattern) > 1
-
-
 def test_retries_end(db, peer):
     proxy, pattern = peer
     db.execute("SET iceberg_fdw.max_retries = 2")

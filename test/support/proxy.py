@@ -8,6 +8,7 @@ import re
 import socket
 import socketserver
 import ssl
+import struct
 import sys
 import threading
 import time
@@ -27,6 +28,7 @@ class Response:
     body: bytes = b""
     headers: dict[str, str] = field(default_factory=dict)  # names in lower case
     cut_after: int | None = None  # close the connection after this many bytes of the body
+    resets: bool = False  # when it is closed, by a reset
     drip: tuple[int, float] | None = None  # send this many bytes at a time, so many seconds apart
 
     @classmethod
@@ -120,19 +122,39 @@ class Proxy:
         self._gates: list[Gate] = []
         self._lock = threading.Lock()
         self._stopped = threading.Event()
-        self._server = _Server(self, tls)
+        self._tls = tls
+        self._switch = threading.Lock()
+        self._is_accepting = False
+        self.connection_numbers = itertools.count(1)
+        self._server = _Server(self, tls, 0)
         self.port = self._server.server_address[1]
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
-        threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
+        self.accept_connections()
+
+    def accept_connections(self) -> None:
+        with self._switch:
+            if not self._is_accepting:
+                self._is_accepting = True
+                self._server.server_activate()
+                serve = partial(self._server.serve_forever, 0.02)
+                threading.Thread(target=serve, daemon=True).start()
+
+    def refuse_connections(self) -> None:
+        """Closes those that are open, too. The port stays ours."""
+        with self._switch:
+            if self._is_accepting:
+                self._is_accepting = False
+                self._server.shutdown()
+                self._server.server_close()
+                self.close_connections()
+                self._server = _Server(self, self._tls, self.port)
 
     def stop(self) -> None:
         """From now on, connections are refused."""
-        if not self._stopped.is_set():
-            self._stopped.set()
-            self.reset()
-            self._server.shutdown()
-            self._server.server_close()
-            self.close_connections()
+        self._stopped.set()
+        self.reset()
+        self.refuse_connections()
+        self._server.server_close()
 
     def __enter__(self) -> Self:
         return self
@@ -256,14 +278,17 @@ class Proxy:
 
 
 class _Server(socketserver.ThreadingTCPServer):
+    """Has its port at once, but listens only after server_activate()."""
+
+    allow_reuse_address = True
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self, proxy: Proxy, tls: ssl.SSLContext | None) -> None:
-        super().__init__(("127.0.0.1", 0), _Connection)
+    def __init__(self, proxy: Proxy, tls: ssl.SSLContext | None, port: int) -> None:
+        super().__init__(("127.0.0.1", port), _Connection, bind_and_activate=False)
+        self.server_bind()
         self.proxy = proxy
         self.connections: set[socket.socket] = set()
-        self.connection_numbers = itertools.count(1)
         if tls:
             self.socket = tls.wrap_socket(self.socket, True, do_handshake_on_connect=False)
 
@@ -279,7 +304,7 @@ class _Connection(BaseHTTPRequestHandler):
     server: _Server
 
     def handle(self) -> None:
-        self._number = next(self.server.connection_numbers)
+        self._number = next(self.server.proxy.connection_numbers)
         self.server.connections.add(self.connection)
         try:
             super().handle()
@@ -303,6 +328,10 @@ class _Connection(BaseHTTPRequestHandler):
         self.end_headers()
         if self.command != "HEAD":
             self._send_body(response.body[: response.cut_after], response.drip)
+        if response.resets:
+            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            self.rfile.close()
+            self.connection.close()
 
     def _send_body(self, body: bytes, drip: tuple[int, float] | None) -> None:
         size, pause = drip or (len(body) + 1, 0)
