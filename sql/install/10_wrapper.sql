@@ -12,8 +12,9 @@ CREATE FOREIGN DATA WRAPPER iceberg_fdw
 CREATE FUNCTION iceberg_fdw_version() RETURNS text
     AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL SAFE;
 
-COMMENT ON FUNCTION iceberg_fdw_handler IS 'the callbacks of the iceberg_fdw wrapper';
-COMMENT ON FUNCTION iceberg_fdw_validator IS 'checks the options of the iceberg_fdw wrapper';
+COMMENT ON FUNCTION iceberg_fdw_handler() IS 'the callbacks of the iceberg_fdw wrapper';
+COMMENT ON FUNCTION iceberg_fdw_validator(text[], oid)
+    IS 'checks the options of the iceberg_fdw wrapper';
 COMMENT ON FOREIGN DATA WRAPPER iceberg_fdw IS 'Apache Iceberg tables';
-COMMENT ON FUNCTION iceberg_fdw_version IS 'version of the loaded iceberg_fdw library';
+COMMENT ON FUNCTION iceberg_fdw_version() IS 'version of the loaded iceberg_fdw library';
 

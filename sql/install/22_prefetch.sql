@@ -7,11 +7,12 @@ CREATE FUNCTION iceberg_wait_for(
     timeout interval DEFAULT '1 min'
 ) RETURNS bigint
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL RESTRICTED;
-COMMENT ON FUNCTION iceberg_wait_for IS 'waits until a snapshot or a later commit is visible';
+COMMENT ON FUNCTION iceberg_wait_for(regclass, bigint, timestamptz, interval)
+    IS 'waits until a snapshot or a later commit is visible';
 
 CREATE FUNCTION iceberg_fdw_after_options() RETURNS event_trigger
     AS 'MODULE_PATHNAME' LANGUAGE C;
-COMMENT ON FUNCTION iceberg_fdw_after_options
+COMMENT ON FUNCTION iceberg_fdw_after_options()
     IS 'internal: starts prefetch when its options are set';
 
 CREATE EVENT TRIGGER iceberg_fdw_after_options ON ddl_command_end

@@ -11,7 +11,8 @@ CREATE FUNCTION iceberg_snapshots(
     OUT sequence_number bigint
 ) RETURNS SETOF record
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT VOLATILE PARALLEL RESTRICTED;
-COMMENT ON FUNCTION iceberg_snapshots IS 'rows of the $snapshots view of an Iceberg table';
+COMMENT ON FUNCTION iceberg_snapshots(regclass)
+    IS 'rows of the $snapshots view of an Iceberg table';
 
 CREATE FUNCTION iceberg_files(
     rel regclass,
@@ -38,7 +39,7 @@ CREATE FUNCTION iceberg_files(
     OUT referenced_data_file text
 ) RETURNS SETOF record
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT VOLATILE PARALLEL RESTRICTED;
-COMMENT ON FUNCTION iceberg_files IS 'rows of the $files view of an Iceberg table';
+COMMENT ON FUNCTION iceberg_files(regclass) IS 'rows of the $files view of an Iceberg table';
 
 CREATE FUNCTION iceberg_partitions(
     rel regclass,
@@ -49,7 +50,8 @@ CREATE FUNCTION iceberg_partitions(
     OUT data jsonb
 ) RETURNS SETOF record
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT VOLATILE PARALLEL RESTRICTED;
-COMMENT ON FUNCTION iceberg_partitions IS 'rows of the $partitions view of an Iceberg table';
+COMMENT ON FUNCTION iceberg_partitions(regclass)
+    IS 'rows of the $partitions view of an Iceberg table';
 
 CREATE FUNCTION iceberg_history(
     rel regclass,
@@ -59,7 +61,7 @@ CREATE FUNCTION iceberg_history(
     OUT is_current_ancestor boolean
 ) RETURNS SETOF record
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT VOLATILE PARALLEL RESTRICTED;
-COMMENT ON FUNCTION iceberg_history IS 'rows of the $history view of an Iceberg table';
+COMMENT ON FUNCTION iceberg_history(regclass) IS 'rows of the $history view of an Iceberg table';
 
 CREATE FUNCTION iceberg_manifests(
     rel regclass,
@@ -77,7 +79,8 @@ CREATE FUNCTION iceberg_manifests(
     OUT partition_summaries jsonb
 ) RETURNS SETOF record
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT VOLATILE PARALLEL RESTRICTED;
-COMMENT ON FUNCTION iceberg_manifests IS 'rows of the $manifests view of an Iceberg table';
+COMMENT ON FUNCTION iceberg_manifests(regclass)
+    IS 'rows of the $manifests view of an Iceberg table';
 
 CREATE FUNCTION iceberg_refs(
     rel regclass,
@@ -89,7 +92,7 @@ CREATE FUNCTION iceberg_refs(
     OUT max_snapshot_age_in_ms bigint
 ) RETURNS SETOF record
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT VOLATILE PARALLEL RESTRICTED;
-COMMENT ON FUNCTION iceberg_refs IS 'rows of the $refs view of an Iceberg table';
+COMMENT ON FUNCTION iceberg_refs(regclass) IS 'rows of the $refs view of an Iceberg table';
 
 CREATE FUNCTION iceberg_properties(
     rel regclass,
@@ -97,7 +100,8 @@ CREATE FUNCTION iceberg_properties(
     OUT value text
 ) RETURNS SETOF record
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT VOLATILE PARALLEL RESTRICTED;
-COMMENT ON FUNCTION iceberg_properties IS 'rows of the $properties view of an Iceberg table';
+COMMENT ON FUNCTION iceberg_properties(regclass)
+    IS 'rows of the $properties view of an Iceberg table';
 
 CREATE FUNCTION iceberg_metadata_log_entries(
     rel regclass,
@@ -108,6 +112,6 @@ CREATE FUNCTION iceberg_metadata_log_entries(
     OUT latest_sequence_number bigint
 ) RETURNS SETOF record
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT VOLATILE PARALLEL RESTRICTED;
-COMMENT ON FUNCTION iceberg_metadata_log_entries
+COMMENT ON FUNCTION iceberg_metadata_log_entries(regclass)
     IS 'rows of the $metadata_log_entries view of an Iceberg table';
 

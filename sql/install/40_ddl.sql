@@ -2,11 +2,11 @@
 
 CREATE FUNCTION iceberg_fdw_before_ddl() RETURNS event_trigger
     AS 'MODULE_PATHNAME' LANGUAGE C;
-COMMENT ON FUNCTION iceberg_fdw_before_ddl IS 'internal: prepares DDL on Iceberg foreign tables';
+COMMENT ON FUNCTION iceberg_fdw_before_ddl() IS 'internal: prepares DDL on Iceberg foreign tables';
 
 CREATE FUNCTION iceberg_fdw_after_ddl() RETURNS event_trigger
     AS 'MODULE_PATHNAME' LANGUAGE C;
-COMMENT ON FUNCTION iceberg_fdw_after_ddl
+COMMENT ON FUNCTION iceberg_fdw_after_ddl()
     IS 'internal: infers columns, and keeps the $ views with their table';
 
 CREATE EVENT TRIGGER iceberg_fdw_before_ddl ON ddl_command_start
@@ -32,10 +32,11 @@ CREATE FUNCTION iceberg_sync_schema(
     OUT detail text
 ) RETURNS SETOF record
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT VOLATILE ROWS 10;
-COMMENT ON FUNCTION iceberg_sync_schema
+COMMENT ON FUNCTION iceberg_sync_schema(regclass)
     IS 'brings the columns of a foreign table in line with its Iceberg schema';
 
 CREATE FUNCTION iceberg_create_metadata_views(rel regclass, views text[] DEFAULT NULL) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE;
-COMMENT ON FUNCTION iceberg_create_metadata_views IS 'adds $ views to a foreign table';
+COMMENT ON FUNCTION iceberg_create_metadata_views(regclass, text[])
+    IS 'adds $ views to a foreign table';
 

@@ -2,5 +2,5 @@
 
 CREATE FUNCTION iceberg_create_catalog(server name) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT VOLATILE;
-COMMENT ON FUNCTION iceberg_create_catalog IS 'creates the tables of a jdbc catalog';
+COMMENT ON FUNCTION iceberg_create_catalog(name) IS 'creates the tables of a jdbc catalog';
 

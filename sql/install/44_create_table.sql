@@ -5,6 +5,6 @@ CREATE FUNCTION iceberg_create_table(
     properties jsonb DEFAULT NULL
 ) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE;
-COMMENT ON FUNCTION iceberg_create_table
+COMMENT ON FUNCTION iceberg_create_table(regclass, text[], text[], jsonb)
     IS 'creates the Iceberg table behind a foreign table, from its declared columns';
 

@@ -2,7 +2,7 @@
 
 CREATE FUNCTION iceberg_at_support(internal) RETURNS internal
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
-COMMENT ON FUNCTION iceberg_at_support IS 'internal: plans iceberg_at() as a scan';
+COMMENT ON FUNCTION iceberg_at_support(internal) IS 'internal: plans iceberg_at() as a scan';
 
 CREATE FUNCTION iceberg_at(
     rowtype anyelement,
@@ -11,5 +11,6 @@ CREATE FUNCTION iceberg_at(
     as_of timestamptz DEFAULT NULL
 ) RETURNS SETOF anyelement
     AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED SUPPORT iceberg_at_support;
-COMMENT ON FUNCTION iceberg_at IS 'an Iceberg table at a snapshot, a branch or tag, or a time';
+COMMENT ON FUNCTION iceberg_at(anyelement, bigint, text, timestamptz)
+    IS 'an Iceberg table at a snapshot, a branch or tag, or a time';
 

@@ -22,12 +22,12 @@ CREATE FUNCTION iceberg_table_freshness(
     OUT last_error text
 ) RETURNS SETOF record
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT VOLATILE PARALLEL RESTRICTED COST 100 ROWS 1;
-COMMENT ON FUNCTION iceberg_table_freshness IS 'internal: rows behind iceberg_freshness';
+COMMENT ON FUNCTION iceberg_table_freshness(oid) IS 'internal: rows behind iceberg_freshness';
 
 -- STABLE, so that a query that does not ask for the view's column does not compute it.
 CREATE FUNCTION iceberg_schema_drift(relid oid) RETURNS text
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT STABLE PARALLEL RESTRICTED COST 100;
-COMMENT ON FUNCTION iceberg_schema_drift
+COMMENT ON FUNCTION iceberg_schema_drift(oid)
     IS 'internal: how the columns of a foreign table differ from the cached Iceberg schema';
 
 CREATE VIEW iceberg_freshness AS
@@ -48,7 +48,7 @@ CREATE FUNCTION iceberg_health(
     OUT advice text
 ) RETURNS SETOF record
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT VOLATILE PARALLEL RESTRICTED ROWS 4;
-COMMENT ON FUNCTION iceberg_health
+COMMENT ON FUNCTION iceberg_health(regclass)
     IS 'checks an Iceberg table for small files and piled-up metadata';
 
 -- What the log writer stores. The columns are in the order of the fields of a queued record.
@@ -113,8 +113,8 @@ COMMENT ON TABLE iceberg_stored_scans IS 'internal: stored part of iceberg_scan_
 CREATE INDEX ON iceberg_stored_scans (expires_at);
 CREATE INDEX ON iceberg_stored_scans (statement_start);
 
-SELECT pg_extension_config_dump('iceberg_stored_refreshes', '');
-SELECT pg_extension_config_dump('iceberg_stored_scans', '');
+SELECT pg_catalog.pg_extension_config_dump('iceberg_stored_refreshes', '');
+SELECT pg_catalog.pg_extension_config_dump('iceberg_stored_scans', '');
 
 CREATE FUNCTION iceberg_log_origin(stored_table regclass) RETURNS bigint
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT STABLE PARALLEL SAFE;
@@ -125,17 +125,17 @@ COMMENT ON FUNCTION iceberg_log_origin(regclass)
 CREATE FUNCTION iceberg_queued_refreshes(only_unstored boolean)
     RETURNS SETOF iceberg_stored_refreshes
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT VOLATILE PARALLEL RESTRICTED;
-COMMENT ON FUNCTION iceberg_queued_refreshes
+COMMENT ON FUNCTION iceberg_queued_refreshes(boolean)
     IS 'internal: part of iceberg_refresh_log that is in shared memory';
 
 CREATE FUNCTION iceberg_queued_scans(only_unstored boolean) RETURNS SETOF iceberg_stored_scans
     AS 'MODULE_PATHNAME' LANGUAGE C STRICT VOLATILE PARALLEL RESTRICTED;
-COMMENT ON FUNCTION iceberg_queued_scans
+COMMENT ON FUNCTION iceberg_queued_scans(boolean)
     IS 'internal: part of iceberg_scan_log that is in shared memory';
 
 CREATE FUNCTION iceberg_last_scans() RETURNS SETOF iceberg_stored_scans
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL RESTRICTED ROWS 10;
-COMMENT ON FUNCTION iceberg_last_scans IS 'latest Iceberg scans of this session';
+COMMENT ON FUNCTION iceberg_last_scans() IS 'latest Iceberg scans of this session';
 
 -- An event stays queued after it is stored, so under any snapshot it is in exactly one branch.
 -- Literals are cast, so that no function that was in the schema before can be a better match.
@@ -201,7 +201,7 @@ COMMENT ON VIEW iceberg_last_scans IS 'latest Iceberg scans of this session';
 CREATE FUNCTION iceberg_log_stats(OUT queue text, OUT unstored bigint, OUT lost bigint)
     RETURNS SETOF record
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL RESTRICTED ROWS 3;
-COMMENT ON FUNCTION iceberg_log_stats IS 'log events that are not stored yet, or were lost';
+COMMENT ON FUNCTION iceberg_log_stats() IS 'log events that are not stored yet, or were lost';
 
 CREATE VIEW iceberg_log_stats AS SELECT * FROM iceberg_log_stats();
 COMMENT ON VIEW iceberg_log_stats IS 'log events that are not stored yet, or were lost';

@@ -30,8 +30,8 @@ CREATE TABLE iceberg_linked_namespaces (
 CREATE INDEX ON iceberg_linked_namespaces (schema_name);
 COMMENT ON TABLE iceberg_linked_namespaces IS 'the schema of each linked namespace';
 
-SELECT pg_extension_config_dump('iceberg_linked_servers', '');
-SELECT pg_extension_config_dump('iceberg_linked_namespaces', '');
+SELECT pg_catalog.pg_extension_config_dump('iceberg_linked_servers', '');
+SELECT pg_catalog.pg_extension_config_dump('iceberg_linked_namespaces', '');
 
 -- A dump leaves these two out. A link that has no row in the first fills the second again, from the
 -- options of the foreign tables.

@@ -279,14 +279,17 @@ def test_a_refused_option_keeps_its_statement_out_of_the_log(db):
     assert SECRET not in log
 
 
-def test_objects_planted_before_the_extension_capture_nothing(make_db):
-    db = make_db(extension=False)
-    db.execute("""
-        CREATE FUNCTION iceberg_log_origin(text) RETURNS bigint LANGUAGE plpgsql
-            AS $$ BEGIN RAISE 'captured'; END $$;
-        CREATE EXTENSION iceberg_fdw""")
+def test_objects_planted_before_the_extension_capture_nothing(db, make_db):
+    names = db.column("SELECT DISTINCT proname FROM pg_proc WHERE probin LIKE '%iceberg_fdw%'")
+    assert "iceberg_log_origin" in names
+    overloads = [f"{name}(point)" for name in names]
+    overloads += ["iceberg_log_origin(text)", "pg_extension_config_dump(text, text)"]
+    fresh = make_db(extension=False)
+    body = "RETURNS bigint LANGUAGE plpgsql AS $$ BEGIN RAISE 'captured'; END $$"
+    fresh.execute("".join(f"CREATE FUNCTION {overload} {body};" for overload in overloads))
+    fresh.execute("CREATE EXTENSION iceberg_fdw")
     planted = "'iceberg_log_origin(text)'::regprocedure"
-    assert db.query(f"SELECT objid FROM pg_depend WHERE refobjid = {planted}") == []
+    assert fresh.query(f"SELECT objid FROM pg_depend WHERE refobjid = {planted}") == []
 
 
 def test_the_log_writer_is_not_steered_by_the_databases_owner(db):
