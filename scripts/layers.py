@@ -8,6 +8,7 @@ from pathlib import Path
 LAYERS = [
     "fdw",
     "functions",
+    "upkeep",
     "link",
     "workers",
     "ddl",

@@ -119,4 +119,7 @@ extern bool catalog_error_is_refusal(int sqlstate);
 extern Storage *catalog_table_storage(Catalog *catalog, const TableOptions *table,
 									  const TablePointer *pointer);
 
+/* The table UUID in a metadata file's content; NULL if it has none or is damaged. */
+extern const char *metadata_find_uuid(Bytes file);
+
 #endif

@@ -91,7 +91,4 @@ extern const char *catalog_table_label(const TableOptions *table);
 /* An error unless the name can be one step of a path, whether in a folder or in a URL. */
 extern void catalog_check_name(const char *name, const char *forbidden_characters);
 
-/* The table UUID in a metadata file's content; NULL if it has none or is damaged. */
-extern const char *metadata_find_uuid(Bytes file);
-
 #endif

@@ -176,8 +176,12 @@ equality_delete_victim(const Checker *checker, ContentFile *file, const IceParti
 							? checker->touched->files
 							: touched_in_partition(checker, file, spec);
 
-	if (files == NIL || checker->basis->keeps_sequence_number ||
-		!predicate_might_match(checker->basis->filter, file_stats, file))
+	/* Rewritten files have the default spec, where a partition of another does not reach them. */
+	if (checker->basis->keeps_sequence_number &&
+		(partition_spec_is_unpartitioned(spec) ||
+		 spec->id == table_definition(checker->metadata)->default_spec_id))
+		return NULL;
+	if (files == NIL || !predicate_might_match(checker->basis->filter, file_stats, file))
 		return NULL;
 	return linitial(files);
 }
@@ -287,7 +291,9 @@ check_files(const WriteBasis *basis, const FileChanges *changes, const TableStat
 		*files = lappend(*files, file);
 		*bytes_map_slot(checker.found, file->key) = NULL;
 	}
-	if (checker.touched->files == NIL && !basis->is_serializable)
+
+	/* Delete files that a replace finds unused may be needed again after a rollback. */
+	if (checker.touched->files == NIL && !basis->is_serializable && !basis->keeps_sequence_number)
 		return;
 	check_ancestry(basis, state->metadata, head);
 	manifests_visit(state, table_metadata_snapshot(state->metadata, head), manifest_matters,

@@ -1,6 +1,6 @@
 /*
  * file_set.h
- *		Files of a table that must be found again in a later snapshot.  For this folder only.
+ *		Files of a table that must be found again in a later snapshot.
  */
 #ifndef ICE_FILE_SET_H
 #define ICE_FILE_SET_H

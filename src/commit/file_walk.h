@@ -1,6 +1,6 @@
 /*
  * file_walk.h
- *		Visiting the files in some of a snapshot's manifests.  For this folder only.
+ *		Visiting the files in some of a snapshot's manifests.
  */
 #ifndef ICE_FILE_WALK_H
 #define ICE_FILE_WALK_H

@@ -79,6 +79,22 @@ pending_find(const IceTable *table, const TableState *state, const char *branch)
 	return NULL;
 }
 
+bool
+pending_has_writes(const IceTable *table, const TableState *state)
+{
+	ListCell *cell;
+
+	foreach (cell, tables)
+	{
+		const PendingTable *pending = lfirst(cell);
+
+		if ((pending->open != NIL || pending->finished != NIL) &&
+			pending_is_of(pending, table, state))
+			return true;
+	}
+	return false;
+}
+
 PendingTable *
 pending_find_by_key(const IceTable *table, const char *branch)
 {

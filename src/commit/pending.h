@@ -61,6 +61,9 @@ extern PendingTable *pending_find(const IceTable *table, const TableState *state
  */
 extern PendingTable *pending_find_by_key(const IceTable *table, const char *branch);
 
+/* Whether it has begun a write to any branch of the table. */
+extern bool pending_has_writes(const IceTable *table, const TableState *state);
+
 /* Finds or adds it, and gives it that state. */
 extern PendingTable *pending_open(const IceTable *table, const TableState *state,
 								  const char *branch);

@@ -131,15 +131,14 @@ write_create(PendingTable *pending, TableVersion version, WriteKind kind)
 	return write;
 }
 
-static void
-refuse_replace_after_write(const IceTable *table, const PendingTable *pending)
+void
+table_refuse_own_writes(const IceTable *table, const TableState *state)
 {
-	if (pending->open != NIL || pending->finished != NIL)
+	if (pending_has_writes(table, state))
 		ereport(
 			ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
-			errmsg(
-				"cannot rewrite the files of foreign table \"%s\" in a transaction that has written to it",
-				table->name),
+			errmsg("cannot maintain foreign table \"%s\" in a transaction that has written to it",
+				   table->name),
 			errhint("Commit first."));
 }
 
@@ -165,7 +164,7 @@ table_write_begin(const IceTable *table, Snapshot statement, WriteKind kind)
 		pending = pending_open(table, version.state, branch_of(table));
 	}
 	if (kind == WRITE_REPLACE)
-		refuse_replace_after_write(table, pending);
+		table_refuse_own_writes(table, version.state);
 	write = write_create(pending, version, kind);
 	write->relid = table->relid;
 	write->seen_before = statement != InvalidSnapshot ? statement->curcid : InvalidCommandId;

@@ -41,6 +41,9 @@ extern bool table_is_updatable(const IceTable *table);
 /* An error, with a hint, unless they do and the table is pinned to no snapshot or metadata file. */
 extern void table_require_updatable(const IceTable *table);
 
+/* For maintenance: an error if the transaction has written to any branch of that state's table. */
+extern void table_refuse_own_writes(const IceTable *table, const TableState *state);
+
 /*
  * `statement` is as in resolve.h.  Besides the above it refuses time travel, tags, format version
  * 1, and a catalog that cannot commit atomically.

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "exec/file_plan.h"
 #include "resolve/manifests.h"
@@ -210,4 +211,29 @@ file_group_count(const ContentFile *file)
 	int groups = file->format != FORMAT_AVRO ? content_file_layout(file).split_offset_count : 1;
 
 	return Min(Max(groups, 1), 1 << FILE_POSITION_SPARE_BITS);
+}
+
+void
+file_plan_visit(const TableVersion *version, const Predicate *predicate, bool deletes,
+				FileVisitor visit, void *arg)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "iceberg_fdw plan", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch =
+		AllocSetContextCreate(context, "iceberg_fdw visit", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	PruneCounters ignored = {0};
+	FilePlan *plan = file_plan_begin(version, predicate, deletes, &ignored);
+	const IcePartitionSpec *spec;
+	ContentFile file;
+
+	while (file_plan_next(plan, &file, &spec))
+	{
+		MemoryContextSwitchTo(scratch);
+		visit(arg, &file, spec);
+		MemoryContextSwitchTo(context);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
 }

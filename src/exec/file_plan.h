@@ -26,6 +26,12 @@ extern FilePlan *file_plan_begin(const TableVersion *version, const Predicate *p
 /* False at the end.  The file is valid until the next call, and the spec as long as the plan. */
 extern bool file_plan_next(FilePlan *plan, ContentFile *file, const IcePartitionSpec **spec);
 
+/* Visits all that such a plan gives.  What `visit` allocates is freed after each file. */
+typedef void (*FileVisitor)(void *arg, const ContentFile *file, const IcePartitionSpec *spec);
+
+extern void file_plan_visit(const TableVersion *version, const Predicate *predicate, bool deletes,
+							FileVisitor visit, void *arg);
+
 /* The last file's place in the snapshot: ascending, and with this many low bits zero. */
 #define FILE_POSITION_SPARE_BITS 10
 

@@ -43,10 +43,7 @@ extern bool clause_compares_keys(const Node *clause);
 extern bool drops_unmatched_outer_rows(JoinType type);
 extern bool drops_unmatched_inner_rows(JoinType type);
 
-/*
- * key_pass.c.  The results depend only on the plan and the tables, so the processes of a parallel
- * query agree on them, as they must in order to share a scan.
- */
+/* key_pass.c */
 
 /* What it takes to find the keys, in the units of scan_work.h. */
 extern double key_pass_work(const KeySource *source);

@@ -122,16 +122,16 @@ checks_return(const ReturnSetInfo *result, const Census *census)
 	/* No compaction improves on a single file. */
 	check_return(result, "average_file_size", cell_int64(average, census->data_files > 0),
 				 MIN_AVERAGE_FILE_SIZE, average >= MIN_AVERAGE_FILE_SIZE || census->data_files <= 1,
-				 "Compact the data files, as with Spark's rewrite_data_files, or commit larger "
+				 "Compact the data files with iceberg_optimize(), or commit larger "
 				 "batches: each file costs a scan a request.");
 	limit_return(result, "snapshots", census->snapshots, MAX_SNAPSHOTS,
-				 "Expire old snapshots, as with Spark's expire_snapshots: each commit has them "
+				 "Expire old snapshots with iceberg_expire_snapshots(): each commit has them "
 				 "all read again.");
 	limit_return(result, "manifests", census->manifests, MAX_MANIFESTS,
-				 "Merge the manifests, as with Spark's rewrite_manifests: each costs the first "
+				 "Merge the manifests with iceberg_optimize(): each costs the first "
 				 "scan a request.");
 	limit_return(result, "delete_files", census->delete_files, MAX_DELETE_FILES,
-				 "Compact the data files that have deletes, as with Spark's rewrite_data_files: "
+				 "Compact the data files that have deletes with iceberg_optimize(): "
 				 "each scan has to apply them.");
 }
 

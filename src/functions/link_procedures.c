@@ -19,6 +19,7 @@
 #include "link/unlink.h"
 #include "link/worker.h"
 #include "storage/http.h"
+#include "evidence/progress.h"
 
 PGDLLEXPORT Datum iceberg_link(PG_FUNCTION_ARGS);
 PGDLLEXPORT Datum iceberg_sync_link(PG_FUNCTION_ARGS);

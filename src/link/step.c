@@ -21,7 +21,6 @@
 #include "link/step.h"
 
 #define LOCK_PATIENCE "100ms"
-#define REPORT_EVERY_MS 5000
 
 /* PostgreSQL keeps some 10 kB for each relation that a connection has touched, without bound. */
 #define RELATIONS_BETWEEN_RESETS 2000
@@ -153,18 +152,6 @@ step_run_or_fail(Oid role, bool commits, StepBody body, void *arg)
 
 	if (error != NULL)
 		ReThrowError(error);
-}
-
-bool
-progress_is_due(TimestampTz *reported_at)
-{
-	TimestampTz now = GetCurrentTimestamp();
-	bool is_first = *reported_at == 0;
-
-	if (!is_first && !TimestampDifferenceExceeds(*reported_at, now, REPORT_EVERY_MS))
-		return false;
-	*reported_at = now;
-	return !is_first;
 }
 
 void

@@ -36,9 +36,6 @@ extern void step_commit_lazily(void);
 /* Says that a table was created, altered or dropped, so that PostgreSQL's caches stay small. */
 extern void step_count_relation(void);
 
-/* Whether a procedure should tell how far it has come.  *reported_at starts at 0. */
-extern bool progress_is_due(TimestampTz *reported_at);
-
 /* Locks that only links take.  None of them holds up a query. */
 
 /* Shared by all that changes a link's objects; exclusive to set up or remove the link. */

@@ -13,6 +13,7 @@
 #include "link/objects.h"
 #include "link/step.h"
 #include "link/unlink.h"
+#include "evidence/progress.h"
 
 /* Each table may take two tries. */
 #define BATCH_SIZE (MAX_TRIES_PER_STEP / 2)

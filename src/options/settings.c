@@ -87,6 +87,21 @@ define_link_settings(void)
 }
 
 static void
+define_maintenance_settings(void)
+{
+	DefineCustomIntVariable(
+		"iceberg_fdw.min_retention",
+		"Sets the least age of the snapshots and files that maintenance deletes.", NULL,
+		&ice_settings.min_retention, 7 * 24 * 60 * 60, 0, INT_MAX, PGC_USERSET, GUC_UNIT_S, NULL,
+		NULL, NULL);
+	DefineCustomIntVariable(
+		"iceberg_fdw.optimize_batch_size",
+		"Sets the size of the files that iceberg_optimize() replaces in one commit.", NULL,
+		&ice_settings.optimize_batch_size, 10 * 1024 * 1024, 1, INT_MAX, PGC_USERSET, GUC_UNIT_KB,
+		NULL, NULL, NULL);
+}
+
+static void
 define_join_settings(void)
 {
 	DefineCustomBoolVariable("iceberg_fdw.enable_join_filters",
@@ -189,6 +204,7 @@ settings_define(void)
 	define_time_travel_settings();
 	define_request_settings();
 	define_link_settings();
+	define_maintenance_settings();
 	define_scan_settings();
 	define_reader_settings();
 	define_limit_settings();

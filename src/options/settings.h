@@ -19,6 +19,8 @@ typedef struct Settings
 	int max_concurrent_requests;
 	int max_link_requests;
 	int link_sweep_size;
+	int min_retention;		   /* s */
+	int optimize_batch_size;   /* kB */
 	bool enable_pushdown;	   /* off: no filter prunes, or runs on batches */
 	int max_delete_memory;	   /* kB, for one scan's deletes */
 	int refresh_log_retention; /* s; 0 keeps events in shared memory only */

@@ -66,6 +66,10 @@ extern Bytes update_apply(const MetadataUpdate *update, const UpdateBase *base, 
 /* How many of the metadata log's first entries the next file leaves out. */
 extern int update_dropped_log_entries(const TableMetadata *base);
 
+/* A set of snapshots as a sorted array. */
+extern void snapshot_ids_sort(int64 *ids, int count);
+extern bool snapshot_ids_have(const int64 *ids, int count, int64 id);
+
 /* The snapshot that a branch or tag points to, or ICE_NO_SNAPSHOT. */
 extern int64 ref_snapshot_id(const TableMetadata *metadata, const char *name);
 

@@ -128,11 +128,22 @@ compare_ids(const void *a, const void *b)
 	return (*(const int64 *) a > *(const int64 *) b) - (*(const int64 *) a < *(const int64 *) b);
 }
 
+void
+snapshot_ids_sort(int64 *ids, int count)
+{
+	qsort(ids, count, sizeof(int64), compare_ids);
+}
+
+bool
+snapshot_ids_have(const int64 *ids, int count, int64 id)
+{
+	return count > 0 && bsearch(&id, ids, count, sizeof(int64), compare_ids) != NULL;
+}
+
 static bool
 is_removed(const Editor *editor, int64 snapshot_id)
 {
-	return bsearch(&snapshot_id, editor->removed, editor->update->removed_snapshot_count,
-				   sizeof(int64), compare_ids) != NULL;
+	return snapshot_ids_have(editor->removed, editor->update->removed_snapshot_count, snapshot_id);
 }
 
 static bool
@@ -253,7 +264,7 @@ update_apply(const MetadataUpdate *update, const UpdateBase *base, int64 now_ms)
 		update->snapshot != NULL ? update->snapshot->timestamp_ms : Max(now_ms, last_updated_ms);
 	if (removed_size > 0)
 		memcpy(editor.removed, update->removed_snapshots, removed_size);
-	qsort(editor.removed, update->removed_snapshot_count, sizeof(int64), compare_ids);
+	snapshot_ids_sort(editor.removed, update->removed_snapshot_count);
 	memcpy(editor.members, edited_members, sizeof(edited_members));
 	members_find(file, "table metadata", editor.members, EDITED_MEMBER_COUNT);
 

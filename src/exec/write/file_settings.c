@@ -200,6 +200,12 @@ read_field_options(FileSettings *settings, const TableMetadata *metadata)
 	settings->parquet.blooms = (BloomRequest *) walk.blooms.data;
 }
 
+int64
+file_settings_target_size(const TableMetadata *metadata)
+{
+	return size_property(metadata, "write.target-file-size-bytes", 512 * MEGABYTE, PG_INT64_MAX);
+}
+
 FileSettings *
 file_settings_create(TableWrite *write, FileContent content, const IceField *schema)
 {
@@ -207,8 +213,7 @@ file_settings_create(TableWrite *write, FileContent content, const IceField *sch
 	FileSettings *settings = palloc(sizeof(FileSettings));
 
 	*settings = (FileSettings){write, content, schema, .name_prefix = random_uuid()};
-	settings->target_size =
-		size_property(metadata, "write.target-file-size-bytes", 512 * MEGABYTE, PG_INT64_MAX);
+	settings->target_size = file_settings_target_size(metadata);
 	read_parquet_options(settings, metadata);
 	if (content == CONTENT_DATA)
 		read_field_options(settings, metadata);

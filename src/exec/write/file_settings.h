@@ -36,6 +36,8 @@ typedef struct FileSettings
 	int file_count;
 } FileSettings;
 
+extern int64 file_settings_target_size(const TableMetadata *metadata);
+
 /* For data files or position delete files of that schema, in the current memory context. */
 extern FileSettings *file_settings_create(TableWrite *write, FileContent content,
 										  const IceField *schema);
