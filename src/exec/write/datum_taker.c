@@ -20,16 +20,6 @@
 #include "exec/datum.h"
 #include "exec/write/datum_taker.h"
 
-static inline Bytes
-bytes_of_datum(Datum value)
-{
-	const struct varlena *stored = (const struct varlena *) DatumGetPointer(value);
-
-	if (unlikely(VARATT_IS_COMPRESSED(stored) || VARATT_IS_EXTERNAL(stored)))
-		stored = PG_DETOAST_DATUM_PACKED(value);
-	return bytes_make(VARDATA_ANY(stored), VARSIZE_ANY_EXHDR(stored));
-}
-
 static void __attribute__((noreturn))
 refuse_datum(const DatumTaker *taker, int sqlstate, Datum value)
 {

@@ -125,22 +125,10 @@ builder_add_null(VectorBuilder *builder)
 }
 
 void
-builder_add_bytes(VectorBuilder *builder, Bytes bytes)
+row_batch_add_piece(RowBatch *batch, size_t least)
 {
-	RowBatch *batch = builder->batch;
-
-	if (unlikely(bytes.length >= batch->free_length))
-	{
-		batch->free_length =
-			Max(bytes.length, Min(Max(batch->bytes, MIN_PIECE_LENGTH), MAX_PIECE_LENGTH));
-		batch->free_space = MemoryContextAlloc(batch->values_context, batch->free_length);
-	}
-	BUILDER_ADD(builder, Bytes, bytes_make(batch->free_space, bytes.length));
-	if (bytes.length > 0)
-		memcpy(batch->free_space, bytes.data, bytes.length);
-	batch->free_space += bytes.length;
-	batch->free_length -= bytes.length;
-	batch->bytes += bytes.length;
+	batch->free_length = Max(least, Min(Max(batch->bytes, MIN_PIECE_LENGTH), MAX_PIECE_LENGTH));
+	batch->free_space = MemoryContextAlloc(batch->values_context, batch->free_length);
 }
 
 void

@@ -46,7 +46,9 @@ extern void row_batch_clear(RowBatch *batch);
 /* To be called when each column has got a value.  True if the batch is now full. */
 extern bool row_batch_end_row(RowBatch *batch);
 
+/* For the two inline functions. */
 extern void builder_grow(VectorBuilder *builder);
+extern void row_batch_add_piece(RowBatch *batch, size_t least);
 
 /* Adds a row that is not NULL, and returns its number.  Its value is the caller's to set. */
 static inline int
@@ -68,9 +70,25 @@ builder_next(VectorBuilder *builder)
 
 /* These copy what they are given, and check nothing. */
 extern void builder_add_null(VectorBuilder *builder);
-extern void builder_add_bytes(VectorBuilder *builder, Bytes bytes);
 extern void builder_add_value(VectorBuilder *builder, const IceValue *value);
 extern void builder_add_row(VectorBuilder *builder, const Vector *from, int row);
+
+static inline void
+builder_add_bytes(VectorBuilder *builder, Bytes bytes)
+{
+	RowBatch *batch = builder->batch;
+	uint8 *copy;
+
+	if (unlikely(bytes.length >= batch->free_length))
+		row_batch_add_piece(batch, bytes.length);
+	copy = batch->free_space;
+	batch->free_space += bytes.length;
+	batch->free_length -= bytes.length;
+	batch->bytes += bytes.length;
+	BUILDER_ADD(builder, Bytes, bytes_make(copy, bytes.length));
+	if (bytes.length > 0)
+		memcpy(copy, bytes.data, bytes.length);
+}
 
 /* Adds a struct, list or map of what its children were given since the last one. */
 extern void builder_add_nested(VectorBuilder *builder);

@@ -8,9 +8,6 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
-#if PG_VERSION_NUM >= 160000
-#include "varatt.h"
-#endif
 
 #include "exec/write/take_value.h"
 
@@ -51,9 +48,9 @@ word_at(const char *words, int index)
 static pg_attribute_always_inline NumericParts
 numeric_parts(Datum number)
 {
-	const struct varlena *stored = PG_DETOAST_DATUM_PACKED(number);
-	const char *words = VARDATA_ANY(stored);
-	int count = (int) (VARSIZE_ANY_EXHDR(stored) / sizeof(uint16));
+	Bytes stored = bytes_of_datum(number);
+	const char *words = (const char *) stored.data;
+	int count = (int) (stored.length / sizeof(uint16));
 	int header = word_at(words, 0);
 
 	if (likely((header & FORM_MASK) == FORM_SHORT))
@@ -73,19 +70,8 @@ numeric_parts(Datum number)
 						  words + 2 * sizeof(uint16)};
 }
 
-/* The last digit without its lowest 1 to 3 places, or -1 if they are not zeros. */
-static inline int
-shorten_digit(int digit, int places)
-{
-	if (places == 2)
-		return digit % 100 == 0 ? digit / 100 : -1;
-	if (places == 1)
-		return digit % 10 == 0 ? digit / 10 : -1;
-	return places == 3 && digit % 1000 == 0 ? digit / 1000 : -1;
-}
-
-static pg_attribute_always_inline bool
-to_unscaled(Datum number, int precision, int scale, int128 *unscaled)
+bool
+numeric_to_unscaled(Datum number, int precision, int scale, int128 *unscaled)
 {
 	static const int powers[] = {1, 10, 100, 1000, BASE};
 	NumericParts parts = numeric_parts(number);
@@ -105,19 +91,13 @@ to_unscaled(Datum number, int precision, int scale, int128 *unscaled)
 	for (int i = 0; i < parts.digit_count - 1 && shift > -BASE_DIGITS; i++)
 		value = value * BASE + word_at(parts.digits, i);
 	if (shift >= 0)
-		value = (value * BASE + last) * (shift < BASE_DIGITS ? powers[shift] : power_of_ten(shift));
-	else if (shorten_digit(last, -shift) < 0)
+		value = (value * BASE + last) * power_of_ten(shift);
+	else if (shift <= -BASE_DIGITS || last % powers[-shift] != 0)
 		return false;
 	else
-		value = value * powers[BASE_DIGITS + shift] + shorten_digit(last, -shift);
+		value = value * powers[BASE_DIGITS + shift] + last / powers[-shift];
 	*unscaled = parts.is_negative ? -value : value;
 	return true;
-}
-
-bool
-numeric_to_unscaled(Datum number, int precision, int scale, int128 *unscaled)
-{
-	return to_unscaled(number, precision, scale, unscaled);
 }
 
 int
@@ -126,19 +106,58 @@ numeric_display_scale(Datum number)
 	return numeric_parts(number).scale;
 }
 
+/* In place of a digit that is not there, the header before the digits is loaded and ignored. */
+static inline uint64
+digit_or_zero(const NumericParts *parts, int index)
+{
+	int mask = -(index < parts->digit_count);
+
+	return word_at(parts->digits, index | ~mask) & mask;
+}
+
+/*
+ * Most numbers have up to four digits, but how many cannot be foreseen.  So this takes four without
+ * a branch, and divides the surplus places away.  False leaves the number to the general way.
+ */
+static inline bool
+small_to_unscaled(Datum number, IceType type, int64 *unscaled)
+{
+	static uint64 powers[MAX_INT64_DIGITS + 1];
+	NumericParts parts = numeric_parts(number);
+	uint32 surplus = BASE_DIGITS * (3 - parts.weight) - type.scale;
+	uint64 value;
+
+	for (int i = 0; unlikely(powers[MAX_INT64_DIGITS] == 0); i++)
+		powers[i] = (uint64) power_of_ten(i);
+	if (!parts.is_finite || parts.digit_count > 4 || surplus > MAX_INT64_DIGITS)
+		return false;
+	value = (digit_or_zero(&parts, 0) * BASE + digit_or_zero(&parts, 1)) * BASE * BASE +
+			digit_or_zero(&parts, 2) * BASE + digit_or_zero(&parts, 3);
+	*unscaled = (int64) (value / powers[surplus]) * (1 - 2 * parts.is_negative);
+	return value % powers[surplus] == 0 && value / powers[surplus] < powers[type.precision];
+}
+
+static pg_noinline void
+take_any_numeric(VectorBuilder *into, Datum number)
+{
+	IceType type = into->vector.type;
+	int128 unscaled;
+
+	if (!numeric_to_unscaled(number, ICE_MAX_DECIMAL_PRECISION, type.scale, &unscaled))
+		refuse_value(into, ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE,
+					 DatumGetCString(DirectFunctionCall1(numeric_out, number)));
+	take_integer(into, unscaled);
+}
+
 void
 take_numeric(VectorBuilder *into, Datum number)
 {
 	IceType type = into->vector.type;
-	bool is_decimal = type.kind == ICE_DECIMAL;
-	int128 unscaled;
+	int64 unscaled;
 
-	if (!to_unscaled(number, is_decimal ? type.precision : ICE_MAX_DECIMAL_PRECISION, type.scale,
-					 &unscaled))
-		refuse_value(into, ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE,
-					 DatumGetCString(DirectFunctionCall1(numeric_out, number)));
-	if (is_decimal && type.precision <= MAX_INT64_DIGITS)
-		BUILDER_ADD(into, int64, (int64) unscaled);
+	if (likely(type.kind == ICE_DECIMAL && type.precision <= MAX_INT64_DIGITS &&
+			   small_to_unscaled(number, type, &unscaled)))
+		BUILDER_ADD(into, int64, unscaled);
 	else
-		take_integer(into, unscaled);
+		take_any_numeric(into, number);
 }

@@ -7,8 +7,22 @@
 #define ICE_TAKE_VALUE_H
 
 #include "utils/jsonb.h"
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
 
 #include "exec/write/row_batch.h"
+
+/* The content of a value of varying length. */
+static inline Bytes
+bytes_of_datum(Datum value)
+{
+	const struct varlena *stored = (const struct varlena *) DatumGetPointer(value);
+
+	if (unlikely(VARATT_IS_COMPRESSED(stored) || VARATT_IS_EXTERNAL(stored)))
+		stored = PG_DETOAST_DATUM_PACKED(value);
+	return bytes_make(VARDATA_ANY(stored), VARSIZE_ANY_EXHDR(stored));
+}
 
 /* take_value.c.  The value is described for a message, in the database's encoding. */
 extern void refuse_value(const VectorBuilder *into, int sqlstate, const char *value)

@@ -13,6 +13,8 @@
 #include "format/parquet/write_column.h"
 #include "format/parquet/write_rle.h"
 
+#define MANY_ENTRIES 1024
+
 ColumnWriter *
 column_writer_create(const WriteLeaf *leaf, const ParquetOptions *options, PageScratch *scratch)
 {
@@ -97,14 +99,26 @@ add_fixed(ColumnWriter *column, const void *values, int count)
 static void
 add_varying(ColumnWriter *column, const Bytes *values, int count)
 {
+	size_t length = sizeof(uint32) * count;
+	uint8 *plain;
+
 	for (int i = 0; i < count; i++)
-		column->plain_bytes += (int64) (sizeof(uint32) + values[i].length);
+		length += values[i].length;
+	column->plain_bytes += (int64) length;
 	if (column->uses_dictionary)
-		dictionary_encode_bytes(column->dictionary, values, count, room_for_codes(column, count));
-	for (int i = 0; i < count && !column->uses_dictionary; i++)
 	{
-		append_uint(&column->values, values[i].length, sizeof(uint32));
-		append_bytes(&column->values, values[i]);
+		dictionary_encode_bytes(column->dictionary, values, count, room_for_codes(column, count));
+		return;
+	}
+	plain = append_space(&column->values, length);
+	for (int i = 0; i < count; i++)
+	{
+		Bytes value = values[i];
+
+		memcpy(plain, &value.length, sizeof(uint32));
+		if (value.length > 0)
+			memcpy(plain + sizeof(uint32), value.data, value.length);
+		plain += sizeof(uint32) + value.length;
 	}
 }
 
@@ -142,20 +156,59 @@ column_writer_page_is_full(const ColumnWriter *column)
 		   dictionary_is_full(column);
 }
 
+static void
+append_decoded(StringInfo out, const ColumnWriter *column)
+{
+	const uint32 *codes = (const uint32 *) column->values.data;
+
+	for (int i = 0; i < column->value_count; i++)
+		append_bytes(out, dictionary_plain_value(column->dictionary, codes[i]));
+}
+
 /* Turns the page's codes back into values, before any page has used the dictionary. */
 static void
 drop_dictionary(ColumnWriter *column)
 {
-	uint32 *codes = (uint32 *) column->values.data;
+	StringInfoData plain;
 
-	initStringInfo(&column->values);
-	for (int i = 0; i < column->value_count; i++)
-		append_bytes(&column->values, dictionary_plain_value(column->dictionary, codes[i]));
-	pfree(codes);
+	initStringInfo(&plain);
+	append_decoded(&plain, column);
+	pfree(column->values.data);
+	column->values = plain;
 	dictionary_seal(column->dictionary);
 	pfree(column->dictionary->plain.data);
 	column->dictionary = NULL;
 	column->uses_dictionary = false;
+}
+
+/* Into the scratch buffer; returns the length. */
+static int
+compress(const ColumnWriter *column, Bytes content)
+{
+	StringInfo compressed = &column->scratch->compressed;
+
+	resetStringInfo(compressed);
+	codec_compress(column->options->codec, column->options->level, content, compressed);
+	return compressed->len;
+}
+
+/*
+ * Judges by the first page.  Where new values keep coming and each repeats just after itself, as a
+ * key does, the codec does better with the values than with their codes.
+ */
+static bool
+dictionary_pays(const ColumnWriter *column, Bytes codes)
+{
+	const WriteDictionary *dictionary = column->dictionary;
+	StringInfo plain = &column->scratch->values;
+
+	if ((int64) codes.length + dictionary->plain.len >= column->plain_bytes)
+		return false;
+	if (dictionary->count < MANY_ENTRIES)
+		return true;
+	resetStringInfo(plain);
+	append_decoded(plain, column);
+	return compress(column, codes) < compress(column, bytes_of_buffer(plain));
 }
 
 /* Appends the page's values, which are codes from then on only if they pay. */
@@ -169,7 +222,7 @@ encode_values(ColumnWriter *column, StringInfo page)
 		rle_append_codes(page, (const uint32 *) column->values.data, column->value_count,
 						 Max(column->dictionary->count, 1) - 1);
 		if (column->dictionary_page_count > 0 ||
-			(int64) page->len - start + column->dictionary->plain.len < column->plain_bytes)
+			dictionary_pays(column, bytes_make(page->data + start, page->len - start)))
 			return;
 		page->len = start;
 		drop_dictionary(column);
@@ -254,11 +307,9 @@ store_page(ColumnWriter *column, ParquetPageType type, Bytes content, int count,
 	uint8 *stored;
 
 	resetStringInfo(head);
-	resetStringInfo(compressed);
-	codec_compress(column->options->codec, column->options->level, content, compressed);
 	thrift_put_int32(&header, 1, type);
 	thrift_put_int32(&header, 2, (int32) content.length);
-	thrift_put_int32(&header, 3, compressed->len);
+	thrift_put_int32(&header, 3, compress(column, content));
 	thrift_put_int32(&header, 4, (int32) codec_crc32(bytes_of_buffer(compressed)));
 	details = thrift_begin_field(&header, type == PAGE_DATA ? 5 : 7);
 	thrift_put_int32(&details, 1, count);

@@ -7,6 +7,7 @@
 #include "format/parquet/write_dictionary.h"
 
 #define FIRST_SLOT_BITS 8
+#define RANGE_LENGTH 32768
 #define GOLDEN_RATIO UINT64CONST(0x9E3779B97F4A7C15)
 
 static uint32
@@ -148,23 +149,64 @@ code_of(WriteDictionary *dictionary, Bytes value, size_t width)
 	}
 }
 
-static pg_attribute_always_inline void
-encode_fixed(WriteDictionary *dictionary, const uint8 *values, int count, uint32 *codes,
-			 size_t width)
+static pg_noinline uint32
+code_of_number(WriteDictionary *dictionary, uint64 number)
 {
+	if (dictionary->width == sizeof(uint32))
+		return code_of(dictionary, bytes_make(&number, sizeof(uint32)), sizeof(uint32));
+	return code_of(dictionary, bytes_make(&number, sizeof(uint64)), sizeof(uint64));
+}
+
+static void
+encode_by_hash(WriteDictionary *dictionary, const uint8 *values, int count, uint32 *codes)
+{
+	size_t width = dictionary->width;
+
 	for (int i = 0; i < count; i++)
 		codes[i] = code_of(dictionary, bytes_make(values + i * width, width), width);
+}
+
+/* Numbers that repeat mostly lie close together, and then need no hashing. */
+static pg_attribute_always_inline void
+encode_numbers(WriteDictionary *dictionary, const uint8 *values, int count, uint32 *codes,
+			   size_t width)
+{
+	uint16 *range = dictionary->range;
+	uint64 start = dictionary->range_start;
+
+	for (int i = 0; i < count; i++)
+	{
+		uint64 number = load(values + i * width, width);
+		uint64 distance = number - start;
+
+		if (likely(distance < RANGE_LENGTH && range[distance] != 0))
+		{
+			codes[i] = range[distance] - 1;
+			continue;
+		}
+		codes[i] = code_of_number(dictionary, number);
+		if (distance < RANGE_LENGTH && codes[i] < PG_UINT16_MAX)
+			range[distance] = (uint16) (codes[i] + 1);
+	}
 }
 
 void
 dictionary_encode_fixed(WriteDictionary *dictionary, const void *values, int count, uint32 *codes)
 {
-	if (dictionary->width == sizeof(uint32))
-		encode_fixed(dictionary, values, count, codes, sizeof(uint32));
-	else if (dictionary->width == sizeof(uint64))
-		encode_fixed(dictionary, values, count, codes, sizeof(uint64));
+	bool are_numbers = dictionary->width == sizeof(uint32) || dictionary->width == sizeof(uint64);
+
+	dictionary->values_seen += count;
+	if (are_numbers && dictionary->range == NULL && dictionary->values_seen > RANGE_LENGTH / 8)
+	{
+		dictionary->range = palloc0(sizeof(uint16) * RANGE_LENGTH);
+		dictionary->range_start = load(values, dictionary->width) - RANGE_LENGTH / 2;
+	}
+	if (dictionary->range == NULL)
+		encode_by_hash(dictionary, values, count, codes);
+	else if (dictionary->width == sizeof(uint32))
+		encode_numbers(dictionary, values, count, codes, sizeof(uint32));
 	else
-		encode_fixed(dictionary, values, count, codes, dictionary->width);
+		encode_numbers(dictionary, values, count, codes, sizeof(uint64));
 }
 
 void
@@ -180,6 +222,8 @@ dictionary_memory(const WriteDictionary *dictionary)
 	size_t table =
 		(sizeof(uint32) << dictionary->slot_bits) + sizeof(DictionaryEntry) * capacity(dictionary);
 
+	if (dictionary->range != NULL)
+		table += sizeof(uint16) * RANGE_LENGTH;
 	return dictionary->plain.maxlen + (dictionary->slots != NULL ? (int64) table : 0);
 }
 
@@ -188,6 +232,9 @@ dictionary_seal(WriteDictionary *dictionary)
 {
 	pfree(dictionary->slots);
 	pfree(dictionary->entries);
+	if (dictionary->range != NULL)
+		pfree(dictionary->range);
+	dictionary->range = NULL;
 	dictionary->slots = NULL;
 	dictionary->entries = NULL;
 }

@@ -22,6 +22,11 @@ typedef struct WriteDictionary
 	DictionaryEntry *entries; /* with one more, at which the last ends */
 	uint32 *slots;			  /* a code plus one, or 0 */
 	int slot_bits;
+
+	/* Like `slots`, but by a number's distance from `range_start`; once it is worth its memory. */
+	uint16 *range;
+	uint64 range_start;
+	int64 values_seen;
 } WriteDictionary;
 
 extern WriteDictionary *dictionary_create(int width);
