@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
+#include "access/xact.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/rel.h"
@@ -20,6 +21,47 @@ static void
 forget_modify(void *modify)
 {
 	open_modifies = list_delete_ptr(open_modifies, modify);
+}
+
+/* The executor of a SQL function that failed may outlive its savepoint, and so its write. */
+static void
+forget_rolled_back(SubXactEvent event, SubTransactionId ended, SubTransactionId parent, void *arg)
+{
+	ListCell *cell;
+
+	foreach (cell, open_modifies)
+	{
+		if (event == SUBXACT_EVENT_ABORT_SUB && ((Modify *) lfirst(cell))->savepoint >= ended)
+			open_modifies = foreach_delete_current(open_modifies, cell);
+	}
+}
+
+static void
+forget_all(XactEvent event, void *arg)
+{
+	if (event != XACT_EVENT_ABORT)
+		return;
+	list_free(open_modifies);
+	open_modifies = NIL;
+}
+
+static void
+remember_modify(Modify *modify)
+{
+	static bool has_callbacks = false;
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	if (!has_callbacks)
+	{
+		RegisterXactCallback(forget_all, NULL);
+		RegisterSubXactCallback(forget_rolled_back, NULL);
+		has_callbacks = true;
+	}
+	modify->savepoint = GetCurrentSubTransactionId();
+	modify->forget = (MemoryContextCallback){forget_modify, modify};
+	MemoryContextRegisterResetCallback(modify->context, &modify->forget);
+	open_modifies = lappend(open_modifies, modify);
+	MemoryContextSwitchTo(caller);
 }
 
 /* As for a scan, a view's owner. */
@@ -45,11 +87,8 @@ modify_create(ModifyTableState *node, ResultRelInfo *target)
 	Modify *modify = target->ri_FdwState = palloc(sizeof(Modify));
 
 	*modify = (Modify){state->es_query_cxt, node, target,
-					   modify_open_table(target->ri_RelationDesc, modifying_user(target, state)),
-					   .forget = {forget_modify, modify}};
-	MemoryContextRegisterResetCallback(modify->context, &modify->forget);
-	MemoryContextSwitchTo(TopMemoryContext);
-	open_modifies = lappend(open_modifies, modify);
+					   modify_open_table(target->ri_RelationDesc, modifying_user(target, state))};
+	remember_modify(modify);
 	MemoryContextSwitchTo(caller);
 	return modify;
 }

@@ -30,6 +30,7 @@ typedef struct Modify
 	AttrNumber id_column; /* in the plan's rows */
 	AttrNumber old_row_column;
 
+	SubTransactionId savepoint;
 	MemoryContextCallback forget;
 } Modify;
 

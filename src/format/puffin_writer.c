@@ -6,7 +6,6 @@
 
 #include "base/append.h"
 #include "base/value_text.h"
-#include "base/version.h"
 #include "format/codec.h"
 #include "format/puffin.h"
 #include "format/puffin_writer.h"

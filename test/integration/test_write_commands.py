@@ -210,6 +210,20 @@ def test_triggers_see_and_change_rows(tables):
     assert tables.db.query(seen, ["public"]) == tables.db.query(seen, ["heap"]) != []
 
 
+def test_a_write_that_fails_in_a_function_is_forgotten(tables):
+    name = filled(tables)
+    tables.db.execute(
+        f"""CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM 1 / 0; END';
+        CREATE TRIGGER fails AFTER INSERT ON {name} EXECUTE FUNCTION fail();
+        CREATE FUNCTION add() RETURNS int LANGUAGE sql AS 'INSERT INTO {name} VALUES (0); SELECT 1';
+        DO $$ DECLARE n integer; BEGIN
+            BEGIN n := add(); EXCEPTION WHEN division_by_zero THEN NULL; END;
+            ASSERT (SELECT min(id) FROM {name}) = 1;
+        END $$"""
+    )
+    assert tables.differences(name) == []
+
+
 def test_a_row_cannot_be_changed_twice_by_one_statement(tables):
     name = filled(tables)
     twice = f"WITH a AS (DELETE FROM {name} WHERE id = 1) UPDATE {name} SET text = '' WHERE id = 1"
@@ -305,7 +319,8 @@ def test_a_large_file_reaches_s3_in_parts_and_is_updated_there(db, lake):
     table = lake.create_table("sales.blobs", pa.schema({"id": pa.int64(), "raw": pa.binary()}))
     append(table, [{"id": 0}])
     lake.attach(db, "sales.blobs", updatable="true")
-    noise = "(SELECT string_agg(sha512((n * 1000 + k)::text::bytea), '') FROM generate_series(1, 100) k)"
+    piece = "sha512((n * 1000 + k)::text::bytea)"
+    noise = f"(SELECT string_agg({piece}, '') FROM generate_series(1, 100) k)"
     db.execute(f"INSERT INTO sales.blobs SELECT n, {noise} FROM generate_series(1, 3000) n")
     assert any("partNumber=2" in request.target for request in lake.s3.requests)
     db.execute("UPDATE sales.blobs SET id = -id WHERE id IN (0, 2999)")

@@ -45,7 +45,8 @@ COLUMNS = {
     "ints": (["int"], "(ARRAY[id, NULL, 7])[1:id % 4]"),
     "point": (
         {"x": "int", "at": "timestamptz", "tag!": "string"},
-        f"jsonb_build_object('x', nullif(id % 4, 0), 'at', ({MOMENT})::timestamptz, 'tag', {LABEL})",
+        f"""jsonb_build_object('x', nullif(id % 4, 0), 'at', ({MOMENT})::timestamptz,
+            'tag', {LABEL})""",
     ),
     "matrix": (
         [["long"]],
@@ -53,7 +54,8 @@ COLUMNS = {
     ),
     "items": (
         [{"n": "decimal(9,2)", "raw": "binary"}],
-        """format('[{"n": %s.25, "raw": "\\\\x00ff"}, null, {"n": null, "raw": null}]', id)::jsonb""",
+        """format('[{"n": %s.25, "raw": "\\\\x00ff"}, null, {"n": null, "raw": null}]',
+            id)::jsonb""",
     ),
     "counts": (("string", "int"), "jsonb_build_object('k', id, id::text, NULL)"),
     "by_day": (("date", ["double"]), "jsonb_build_object(date '2024-02-28' + id, ARRAY[id + 0.5])"),

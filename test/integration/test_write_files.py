@@ -101,7 +101,8 @@ def test_metrics_follow_the_tables_modes(tables):
     text = "repeat('é', 15) || U&'\\D7FF' || 'z'"
     tables.both(
         "metrics",
-        f"""INSERT INTO {{t}} SELECT {text}, {text}, 'a', 'a', U&'\\+10FFFF' || 'z', r::float8, s::jsonb
+        f"""INSERT INTO {{t}} SELECT {text}, {text}, 'a', 'a', U&'\\+10FFFF' || 'z',
+            r::float8, s::jsonb
         FROM (VALUES ('NaN', '{{"x": 4}}'), ('NaN', NULL), ('NaN', NULL), ('0', NULL)) v (r, s)""",
     )
     (file,) = tables.files("metrics")
@@ -224,6 +225,22 @@ def test_held_rows_obey_reads_and_savepoints(tables):
     db.execute("SAVEPOINT b; INSERT INTO held VALUES (6); ROLLBACK TO b; COMMIT")
     assert sorted(db.column("SELECT id FROM held")) == [1, 4, 5]
     assert len(tables.stored_files("held")) == len(tables.files("held"))
+
+
+def test_rows_of_released_savepoints_share_a_file(tables):
+    tables.create("released", {"id!": "int"})
+    tables.db.execute(
+        """DO $$ BEGIN FOR n IN 1..300 LOOP
+            BEGIN
+                INSERT INTO released VALUES (n);
+                PERFORM 1 / (n % 3);
+            EXCEPTION WHEN division_by_zero THEN NULL;
+            END;
+        END LOOP; END $$"""
+    )
+    assert len(tables.files("released")) == 1
+    kept = [n for n in range(300) if n % 3]
+    assert tables.db.column("SELECT id FROM released ORDER BY id") == kept
 
 
 def test_held_rows_are_written_once_they_are_many(tables):

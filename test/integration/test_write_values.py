@@ -136,7 +136,8 @@ def test_a_late_error_leaves_no_snapshot_and_no_file(tables):
 def test_every_digit_of_a_decimal_reaches_the_file(tables):
     kinds = {f"d{scale}": f"decimal({scale + 7},{scale})" for scale in (0, 1, 2, 3, 4, 5, 11, 31)}
     tables.create("digits", kinds)
-    number = "(n % 3 - 1) * round(n * 1234.5678901234567890123456789012345 / 10::numeric ^ (n % 9), n % 34)"
+    long = "n * 1234.5678901234567890123456789012345 / 10::numeric ^ (n % 9)"
+    number = f"(n % 3 - 1) * round({long}, n % 34)"
     row = ", ".join([number] * len(kinds))
     tables.both("digits", f"INSERT INTO {{t}} SELECT {row} FROM generate_series(1, 500) n")
     (file,) = tables.files("digits")

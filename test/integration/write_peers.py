@@ -1,4 +1,4 @@
-"""As a script, has DuckDB read the tables of test_write_engines.py, or Spark read and change them."""
+"""As a script, has DuckDB read test_write_engines.py's tables, or Spark read and change them."""
 
 import datetime
 import json

@@ -2,8 +2,8 @@
  * inserter.c
  *		The rows that one statement adds to a table.
  *
- * A statement of less than a batch makes no file.  Its rows are held in memory, where those of the
- * next statements join them, until the transaction reads the table or commits.
+ * A statement of less than a large batch makes no file.  Its rows are held in memory, where those
+ *of the next statements join them, until the transaction reads the table or commits.
  */
 #include "postgres.h"
 
@@ -40,6 +40,8 @@ inserter_begin(const IceTable *table, TableWrite *write, TupleDesc desc, const B
 	RowIntake *intake = row_intake_create(table, write, desc);
 
 	*inserter = (Inserter){CurrentMemoryContext, write, intake};
+	intake->batch->row_limit = ICE_BATCH_ROWS;
+	scan_columns_warn_if_recreated(table, write->version.state->metadata);
 	for (int i = 0; i < intake->schema->child_count; i++)
 	{
 		const ScanColumn *column = intake->fields[i].column;
@@ -94,6 +96,7 @@ write_batch(Inserter *inserter)
 		inserter->writer = table_writer_begin(inserter->write, inserter->intake->schema);
 	table_writer_add(inserter->writer, batch->vectors, &batch->rows);
 	row_batch_clear(batch);
+	batch->row_limit = ROW_BATCH_USUAL_ROWS;
 	MemoryContextSwitchTo(caller);
 }
 
@@ -126,22 +129,24 @@ inserter_add(Inserter *inserter, const Datum *values, const bool *nulls)
 	row_intake_leave(intake);
 }
 
-/* `arg` is a StringInfo of encoded rows. */
+/* Makes files of the encoded rows in both buffers. */
 static void
-write_held_rows(TableWrite *write, void *arg)
+write_encoded_rows(TableWrite *write, Bytes earlier, Bytes later)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "iceberg_fdw held rows",
 												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	ByteReader rows = byte_reader(bytes_of_buffer(arg), "held row");
+	ByteReader parts[] = {byte_reader(earlier, "held row"), byte_reader(later, "held row")};
 	const IceField *schema = table_writer_schema(write, false);
 	TableWriter *writer = table_writer_begin(write, schema);
 	RowBatch *batch = row_batch_create(schema);
 
-	while (byte_reader_left(&rows) > 0)
+	for (ByteReader *rows = parts; rows < parts + lengthof(parts); rows++)
 	{
-		if (row_decode(&rows, batch) || byte_reader_left(&rows) == 0)
+		while (byte_reader_left(rows) > 0)
 		{
+			if (!row_decode(rows, batch) && byte_reader_left(rows) > 0)
+				continue;
 			table_writer_add(writer, batch->vectors, &batch->rows);
 			row_batch_clear(batch);
 		}
@@ -151,34 +156,51 @@ write_held_rows(TableWrite *write, void *arg)
 	MemoryContextDelete(context);
 }
 
-/* Rows that are joined share a savepoint, so a failure here takes all of them back. */
+/*
+ * Hands rows to another write of the same savepoint, or writes out the rows of both if they are
+ * many.  False if there is no such write.  A failure leaves the other's rows as they were.
+ */
+static bool
+join_held_rows(TableWrite *write, const StringInfoData *rows)
+{
+	StringInfo held = table_write_join_deferred(write);
+
+	if (held == NULL)
+		return false;
+	if (rows->len < MAX_HELD_BYTES - held->len)
+		append_bytes(held, bytes_of_buffer(rows));
+	else
+	{
+		write_encoded_rows(write, bytes_of_buffer(held), bytes_of_buffer(rows));
+		resetStringInfo(held);
+	}
+	return true;
+}
+
+/* `rows` is a StringInfo.  Their savepoint may have been released into another's since. */
+static void
+flush_held_rows(TableWrite *write, void *rows)
+{
+	if (!join_held_rows(write, rows))
+		write_encoded_rows(write, bytes_make(NULL, 0), bytes_of_buffer(rows));
+}
+
 static void
 hold_rows(const Inserter *inserter)
 {
 	TableWrite *write = inserter->write;
 	const RowBatch *batch = inserter->intake->batch;
-	StringInfo joined = table_write_join_deferred(write);
-	StringInfo held = joined;
+	MemoryContext caller = MemoryContextSwitchTo(write->context);
+	StringInfo rows = makeStringInfo();
 
-	if (joined == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(write->context);
-
-		held = makeStringInfo();
-		MemoryContextSwitchTo(caller);
-	}
+	MemoryContextSwitchTo(caller);
 	table_writer_check(write, inserter->intake->schema, batch->vectors, &batch->rows);
 	for (int row = 0; row < batch->rows.count; row++)
-		row_encode(held, batch->vectors, batch->column_count, row);
-	if (held->len >= MAX_HELD_BYTES)
-	{
-		write_held_rows(write, held);
-		resetStringInfo(held);
-	}
-	if (joined == NULL)
-		table_write_defer(write, write_held_rows, held);
-	else
+		row_encode(rows, batch->vectors, batch->column_count, row);
+	if (join_held_rows(write, rows))
 		table_write_finish(write);
+	else
+		table_write_defer(write, flush_held_rows, rows);
 }
 
 void

@@ -12,9 +12,9 @@
 #define FIRST_CAPACITY 8
 #define MAX_BATCH_BYTES ((size_t) 4 * 1024 * 1024)
 
-/* Values are copied into pieces as large as all before them, within these bounds. */
-#define MIN_PIECE_LENGTH ((size_t) 512)
-#define MAX_PIECE_LENGTH ((size_t) 64 * 1024)
+/* Values are copied into pieces, of which the first few are kept from batch to batch. */
+#define PIECE_LENGTH ((size_t) 4096)
+#define KEPT_BYTES ((size_t) 128 * 1024)
 
 static void
 builder_init(VectorBuilder *builder, RowBatch *batch, const IceField *field,
@@ -45,8 +45,9 @@ row_batch_create(const IceField *schema)
 	RowBatch *batch = palloc0(sizeof(RowBatch));
 
 	batch->context = CurrentMemoryContext;
-	batch->values_context =
-		AllocSetContextCreate(batch->context, "iceberg_fdw row values", ALLOCSET_DEFAULT_SIZES);
+	batch->values_context = AllocSetContextCreate(batch->context, "iceberg_fdw row values",
+												  KEPT_BYTES, KEPT_BYTES, ALLOCSET_DEFAULT_MAXSIZE);
+	batch->row_limit = ROW_BATCH_USUAL_ROWS;
 	batch->column_count = schema->child_count;
 	batch->columns = palloc(sizeof(VectorBuilder) * schema->child_count);
 	batch->vectors = palloc(sizeof(Vector *) * schema->child_count);
@@ -81,7 +82,7 @@ bool
 row_batch_end_row(RowBatch *batch)
 {
 	batch->rows.rows[batch->rows.count] = (uint16) batch->rows.count;
-	return ++batch->rows.count == ICE_BATCH_ROWS || batch->bytes >= MAX_BATCH_BYTES;
+	return ++batch->rows.count == batch->row_limit || batch->bytes >= MAX_BATCH_BYTES;
 }
 
 void
@@ -127,7 +128,7 @@ builder_add_null(VectorBuilder *builder)
 void
 row_batch_add_piece(RowBatch *batch, size_t least)
 {
-	batch->free_length = Max(least, Min(Max(batch->bytes, MIN_PIECE_LENGTH), MAX_PIECE_LENGTH));
+	batch->free_length = Max(least, PIECE_LENGTH);
 	batch->free_space = MemoryContextAlloc(batch->values_context, batch->free_length);
 }
 

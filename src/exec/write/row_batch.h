@@ -7,6 +7,9 @@
 
 #include "base/vector.h"
 
+/* So many rows of a usual width stay in the processor's cache until they are encoded. */
+#define ROW_BATCH_USUAL_ROWS 512
+
 typedef struct RowBatch RowBatch;
 
 /* The values of one field, at any depth. */
@@ -31,6 +34,7 @@ struct RowBatch
 	VectorBuilder *columns;
 	const Vector **vectors; /* of those */
 	Selection rows;			/* all that are complete */
+	int row_limit;			/* up to ICE_BATCH_ROWS */
 
 	/* Where strings and binary values are copied to: */
 	MemoryContext values_context;

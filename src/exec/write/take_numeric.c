@@ -106,35 +106,45 @@ numeric_display_scale(Datum number)
 	return numeric_parts(number).scale;
 }
 
-/* In place of a digit that is not there, the header before the digits is loaded and ignored. */
-static inline uint64
-digit_or_zero(const NumericParts *parts, int index)
-{
-	int mask = -(index < parts->digit_count);
-
-	return word_at(parts->digits, index | ~mask) & mask;
-}
-
 /*
- * Most numbers have up to four digits, but how many cannot be foreseen.  So this takes four without
- * a branch, and divides the surplus places away.  False leaves the number to the general way.
+ * The same in 64 bits, for a number that takes at most four digits when its fraction is filled up
+ * to the scale's last one.  False leaves the number to the general way.
  */
 static inline bool
 small_to_unscaled(Datum number, IceType type, int64 *unscaled)
 {
-	static uint64 powers[MAX_INT64_DIGITS + 1];
+	static const uint64 powers[] = {1,
+									10,
+									100,
+									1000,
+									10000,
+									100000,
+									1000000,
+									10000000,
+									100000000,
+									1000000000,
+									10000000000,
+									100000000000,
+									1000000000000,
+									10000000000000,
+									100000000000000,
+									1000000000000000,
+									10000000000000000,
+									100000000000000000,
+									1000000000000000000};
 	NumericParts parts = numeric_parts(number);
-	uint32 surplus = BASE_DIGITS * (3 - parts.weight) - type.scale;
-	uint64 value;
+	uint32 fraction_digits = (uint32) (type.scale + BASE_DIGITS - 1) / BASE_DIGITS;
+	uint32 digits = parts.weight + 1 + fraction_digits;
+	uint64 surplus = powers[-type.scale & (BASE_DIGITS - 1)];
+	uint64 value = 0;
 
-	for (int i = 0; unlikely(powers[MAX_INT64_DIGITS] == 0); i++)
-		powers[i] = (uint64) power_of_ten(i);
-	if (!parts.is_finite || parts.digit_count > 4 || surplus > MAX_INT64_DIGITS)
+	if (!parts.is_finite || digits > 4 || (uint32) parts.digit_count > digits)
 		return false;
-	value = (digit_or_zero(&parts, 0) * BASE + digit_or_zero(&parts, 1)) * BASE * BASE +
-			digit_or_zero(&parts, 2) * BASE + digit_or_zero(&parts, 3);
-	*unscaled = (int64) (value / powers[surplus]) * (1 - 2 * parts.is_negative);
-	return value % powers[surplus] == 0 && value / powers[surplus] < powers[type.precision];
+	for (int i = 0; i < parts.digit_count; i++)
+		value = value * BASE + word_at(parts.digits, i);
+	value *= powers[(size_t) BASE_DIGITS * (digits - parts.digit_count)];
+	*unscaled = (int64) (parts.is_negative ? -(value / surplus) : value / surplus);
+	return value % surplus == 0 && value / surplus < powers[type.precision];
 }
 
 static pg_noinline void

@@ -156,15 +156,19 @@ open_file(Merge *merge, const MarkedFile *file)
 
 /* Moves on to the batch that has the position, and decodes its marked rows. */
 static void
-seek(Merge *merge, int64 position)
+seek(Merge *merge, const MarkedFile *file, int64 position)
 {
-	const DeletedRows *marked = &merge->file->rows;
+	const DeletedRows *marked = &file->rows;
 	RowSpan *span = &merge->span;
 	Selection rows;
 
+	if (file != merge->file)
+		open_file(merge, file);
+	if (position < span->first + span->count)
+		return;
 	do
 		ice_check(file_reader_next(merge->reader, span) && span->first <= position,
-				  "file \"%s\" no longer has the row that is being updated", merge->file->path);
+				  "file \"%s\" no longer has the row that is being updated", file->path);
 	while (position >= span->first + span->count);
 
 	rows.count = 0;
@@ -179,7 +183,7 @@ seek(Merge *merge, int64 position)
 
 /* A row keeps its id, stored or inherited.  Its sequence number is left for the commit to give. */
 static void
-copy_field(const Merge *merge, int index, int64 position)
+copy_field(const Merge *merge, int index, const MarkedFile *file, int64 position)
 {
 	VectorBuilder *into = &merge->batch->columns[index];
 	int source = merge->request_index[index];
@@ -187,9 +191,9 @@ copy_field(const Merge *merge, int index, int64 position)
 
 	if (source < 0)
 		builder_add_null(into);
-	else if (into->field->id == ICE_FIELD_ROW_ID && merge->file->first_row_id >= 0 &&
+	else if (into->field->id == ICE_FIELD_ROW_ID && file->first_row_id >= 0 &&
 			 vector_is_null(merge->vectors[source], row))
-		BUILDER_ADD(into, int64, merge->file->first_row_id + position);
+		BUILDER_ADD(into, int64, file->first_row_id + position);
 	else
 		builder_add_row(into, merge->vectors[source], row);
 }
@@ -210,15 +214,13 @@ merge_row(Merge *merge, Bytes item)
 	int64 position = (uint32) place;
 	int assigned = (int) byte_reader_varint(&in) - 1;
 
-	if (merge->request.column_count > 0 && file != merge->file)
-		open_file(merge, file);
-	if (merge->request.column_count > 0 && position >= merge->span.first + merge->span.count)
-		seek(merge, position);
+	if (merge->request.column_count > 0)
+		seek(merge, file, position);
 	for (int i = 0; i < merge->batch->column_count; i++)
 	{
 		if (i != assigned)
 		{
-			copy_field(merge, i, position);
+			copy_field(merge, i, file, position);
 			continue;
 		}
 		value_decode(&in, &merge->batch->columns[i]);

@@ -211,8 +211,8 @@ dictionary_pays(const ColumnWriter *column, Bytes codes)
 	return compress(column, codes) < compress(column, bytes_of_buffer(plain));
 }
 
-/* Appends the page's values, which are codes from then on only if they pay. */
-static void
+/* The page: the levels that it has, then its values, which stay codes only if those pay. */
+static Bytes
 encode_values(ColumnWriter *column, StringInfo page)
 {
 	int start = page->len;
@@ -223,14 +223,15 @@ encode_values(ColumnWriter *column, StringInfo page)
 						 Max(column->dictionary->count, 1) - 1);
 		if (column->dictionary_page_count > 0 ||
 			dictionary_pays(column, bytes_make(page->data + start, page->len - start)))
-			return;
+			return bytes_of_buffer(page);
 		page->len = start;
 		drop_dictionary(column);
 	}
 	if (column->leaf->physical == PHYSICAL_BOOLEAN)
 		bits_append_booleans(page, bytes_of_buffer(&column->values));
-	else
+	else if (start > 0)
 		append_bytes(page, bytes_of_buffer(&column->values));
+	return bytes_of_buffer(page->len > 0 ? page : &column->values);
 }
 
 /* Each of the page's values at least once, in the plain encoding. */
@@ -244,7 +245,7 @@ page_values(const ColumnWriter *column)
 	if (!column->uses_dictionary)
 		return bytes_of_buffer(&column->values);
 	seen = palloc0(column->dictionary->count);
-	for (int i = 0; i < column->value_count; i++)
+	for (int i = 0, count = column->value_count; i < count; i++)
 		seen[codes[i]] = true;
 	resetStringInfo(distinct);
 	for (uint32 code = 0; code < column->dictionary->count; code++)
@@ -336,16 +337,17 @@ make_page(ColumnWriter *column)
 	const WriteLeaf *leaf = column->leaf;
 	StringInfo content = &column->scratch->page;
 	StoredPage *page = palloc0(sizeof(StoredPage));
+	Bytes encoded;
 
 	resetStringInfo(content);
 	if (leaf->max_repetition > 0)
 		rle_append_levels(content, bytes_of_buffer(&column->repetitions), leaf->max_repetition);
 	if (leaf->max_definition > 0)
 		rle_append_levels(content, bytes_of_buffer(&column->definitions), leaf->max_definition);
-	encode_values(column, content);
+	encoded = encode_values(column, content);
 	describe_page(column, page);
 	page->first_row = column->first_row;
-	page->bytes = store_page(column, PAGE_DATA, bytes_of_buffer(content), column->entry_count,
+	page->bytes = store_page(column, PAGE_DATA, encoded, column->entry_count,
 							 column->uses_dictionary ? ENCODING_RLE_DICTIONARY : ENCODING_PLAIN);
 	column->dictionary_page_count += column->uses_dictionary;
 	return page;

@@ -26,6 +26,15 @@ number_at(Numbers numbers, int index)
 							 : ((const uint32 *) numbers.data)[index];
 }
 
+static pg_attribute_always_inline uint64
+join_four(Numbers numbers, int first, int width)
+{
+	uint64 low = number_at(numbers, first) | (uint64) number_at(numbers, first + 1) << width;
+	uint64 high = number_at(numbers, first + 2) | (uint64) number_at(numbers, first + 3) << width;
+
+	return low | high << 2 * width;
+}
+
 /* Fills up the last group with zeros. */
 static pg_attribute_always_inline void
 pack(StringInfo out, Numbers numbers, int first, int end, int width)
@@ -36,10 +45,19 @@ pack(StringInfo out, Numbers numbers, int first, int end, int width)
 	uint64 pending = 0;
 	int bits = 0;
 
-	for (int i = first; i < end; i++)
+	/* Eight narrow values fill one word, and four wider ones do with the bits left from before. */
+	for (; width <= 8 && first + UNPACK_GROUP <= end; first += UNPACK_GROUP, into += width)
 	{
-		pending |= (uint64) number_at(numbers, i) << bits;
-		bits += width;
+		uint64 word = join_four(numbers, first, width) | join_four(numbers, first + 4, width)
+															 << 4 * width;
+
+		memcpy(into, &word, sizeof(word));
+	}
+	for (int i = first, step; i < end; i += step)
+	{
+		step = width <= 14 && i + 4 <= end ? 4 : 1;
+		pending |= (step == 4 ? join_four(numbers, i, width) : number_at(numbers, i)) << bits;
+		bits += step * width;
 		memcpy(into, &pending, sizeof(pending));
 		into += bits / 8;
 		pending >>= bits & ~7;

@@ -6,7 +6,6 @@
 
 #include "miscadmin.h"
 
-#include "base/version.h"
 #include "format/parquet/write_chunk.h"
 
 #define MAGIC "PAR1"
