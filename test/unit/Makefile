@@ -15,7 +15,7 @@ SANITIZERS = -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omi
 CFLAGS = -g1 -Wall -Wmissing-prototypes -Wdeclaration-after-statement -fno-strict-aliasing -fwrapv \
 	$(if $(SANITIZE)$(FUZZ),$(SANITIZERS),-O2) $(if $(WERROR),-Werror)
 CPPFLAGS := -D_GNU_SOURCE -I$(ROOT)/src -I$(ROOT)/test -I$(ROOT)/test/unit -MMD -MP \
-	-isystem $(shell $(PG_CONFIG) --includedir-server)
+	-isystem $(shell $(PG_CONFIG) --includedir-server) '-DICEBERG_FDW_VERSION="0"'
 LDLIBS := -L$(shell $(PG_CONFIG) --pkglibdir) -L$(shell $(PG_CONFIG) --libdir) -lpgcommon -lpgport \
 	-Wl,--as-needed -ljson-c -lavro -lexpat -lcrypto \
 	-lzstd -lsnappy -llz4 -ldeflate -lz -lbrotlidec -lbrotlienc -lbz2 -llzma -lm
