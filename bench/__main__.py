@@ -53,6 +53,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--scale", type=float, default=1, help="of all tables (default: 1)")
     parser.add_argument("--cores", type=int, default=1, help="for each engine (default: 1)")
     parser.add_argument("--runs", type=int, default=5, help="timed runs of a scan (default: 5)")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw tpch as an SVG there")
     args = parser.parse_args()
     if unknown := [name for name in args.sections if name not in SECTIONS]:
         parser.error(f"no section is named {unknown[0]}")
@@ -61,6 +62,10 @@ def parse_arguments() -> argparse.Namespace:
     if args.runs < 1:
         parser.error("--runs must be at least 1")
     args.sections = args.sections or [name for name in SECTIONS if name not in ONLY_WHEN_NAMED]
+    if args.chart and "tpch" not in args.sections:
+        parser.error("--chart needs the section tpch")
+    if args.chart and (args.chart.is_dir() or not os.access(args.chart.parent, os.W_OK)):
+        parser.error(f"cannot write {args.chart}")
     return args
 
 
@@ -112,7 +117,9 @@ def main() -> None:
             start = time.monotonic()
             try:
                 with Database(postgres) as db:
-                    SECTIONS[name](Engines(db, store, scratch, args.scale, args.cores, args.runs))
+                    SECTIONS[name](
+                        Engines(db, store, scratch, args.scale, args.cores, args.runs, args.chart)
+                    )
                 postgres.check_log()
             except Exception as error:
                 traceback.print_exc()

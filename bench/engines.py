@@ -166,7 +166,14 @@ class Engines:
     """What the sections share: the servers and the run's parameters."""
 
     def __init__(
-        self, db: Database, store: Store, scratch: Path, scale: float, cores: int, runs: int
+        self,
+        db: Database,
+        store: Store,
+        scratch: Path,
+        scale: float,
+        cores: int,
+        runs: int,
+        chart: Path | None,
     ) -> None:
         self.db = db
         self.store = store
@@ -174,6 +181,7 @@ class Engines:
         self.scale = scale
         self.cores = cores
         self.runs = runs
+        self.chart = chart
         self._hold_postgres_to(ALL_CPUS[:cores])
         db.create_server(catalog="filesystem", warehouse=DATA, metadata_views="none")
 

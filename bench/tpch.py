@@ -6,7 +6,7 @@ import statistics
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from bench import report
+from bench import chart, report
 from bench.engines import ALL_CPUS, ICEBERG_READERS, Engine, Engines
 from bench.events import BEHIND_LATENCY, MOST_MEGABYTES
 from bench.measure import Timing, WarmUp, check_against, check_answer
@@ -123,10 +123,15 @@ def all_queries(engines: Engines) -> None:
             leads = (_lead(timings, other) for other in names[1:])
             cells = [lead[0] + report.number(lead[1]) if lead else "" for lead in leads]
             rows.append([f"Q{number}", *map(report.cell, timings.values()), *cells])
-    title = f"TPC-H, scale factor {engines.scale:g}, {engines.cores} core(s)"
+    title = (
+        f"TPC-H, scale factor {engines.scale:g}, {engines.cores} core{'s' * (engines.cores > 1)}"
+    )
     header = ["ms", *names, "Times faster than the heap", "Than DuckDB"]
     report.print_table(title, header, rows)
     _print_summary(results)
+    if engines.chart:
+        by_label = {f"Q{number}": timings for number, timings in results.items()}
+        engines.chart.write_text(chart.draw(title, by_label))
     for number, timings in results.items():
         report.note_errors(f"Q{number}", timings)
 
