@@ -51,18 +51,21 @@ json_quote(const char *text)
 	return out.data;
 }
 
-/* A JSON Web Token by which the service account asks for access. */
+/*
+ * A JSON Web Token by which the service account asks for access.  Its audience is the same at a
+ * private address of the login service.
+ */
 static char *
-assertion_make(const ServiceAccountKey *key, const char *audience)
+assertion_make(const ServiceAccountKey *key)
 {
 	int64 now = time(NULL);
 	const char *key_id = key->private_key_id;
 	const char *header = psprintf("{\"alg\":\"RS256\",\"typ\":\"JWT\"%s%s}",
 								  key_id ? ",\"kid\":" : "", key_id ? json_quote(key_id) : "");
-	const char *claims =
-		psprintf("{\"iss\":%s,\"aud\":%s,\"scope\":\"" STORAGE_SCOPE "\",\"iat\":" INT64_FORMAT
-				 ",\"exp\":" INT64_FORMAT "}",
-				 json_quote(key->email), json_quote(audience), now, now + ASSERTION_LIFE_S);
+	const char *claims = psprintf("{\"iss\":%s,\"aud\":%s,\"scope\":\"" STORAGE_SCOPE
+								  "\",\"iat\":" INT64_FORMAT ",\"exp\":" INT64_FORMAT "}",
+								  json_quote(key->email), json_quote(DEFAULT_TOKEN_URI), now,
+								  now + ASSERTION_LIFE_S);
 	const char *text = psprintf("%s.%s", base64url_of(bytes_of_string(header)),
 								base64url_of(bytes_of_string(claims)));
 	Bytes signature;
@@ -86,7 +89,7 @@ service_account_log_in(const ServerOptions *server, const MappingOptions *mappin
 	http_route(request, server);
 	request->url = token_uri(server, &key);
 	request->subject = psprintf("obtain a Google token for server \"%s\"", server->name);
-	assertion = assertion_make(&key, request->url);
+	assertion = assertion_make(&key);
 	request->secrets = list_make1(assertion);
 	return oauth2_fetch(
 		request, psprintf("grant_type=%s&assertion=%s", url_encode(JWT_GRANT, ""), assertion),

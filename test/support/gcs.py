@@ -57,7 +57,7 @@ class GoogleLogin(Proxy):
         if not (
             request.form["grant_type"] == "urn:ietf:params:oauth:grant-type:jwt-bearer"
             and header == {"alg": "RS256", "typ": "JWT", "kid": "key-1"}
-            and (claims["iss"], claims["aud"]) == (EMAIL, self.token_uri)
+            and (claims["iss"], claims["aud"]) == (EMAIL, "https://oauth2.googleapis.com/token")
             and claims["scope"] == "https://www.googleapis.com/auth/devstorage.read_write"
             and claims["iat"] <= time.time() < claims["exp"] <= claims["iat"] + 3600
         ):
