@@ -16,13 +16,14 @@ typedef struct Profile
 	const char *name;
 } Profile;
 
+/* Debian starts the server without HOME, so the system user's entry must do as well. */
 static Bytes
 profile_file(const char *variable, const char *name)
 {
 	const char *path = aws_environment(variable);
-	const char *home = aws_environment("HOME");
+	char home[MAXPGPATH];
 
-	if (path == NULL && home == NULL)
+	if (path == NULL && !get_home_path(home))
 		return (Bytes){0};
 	return aws_read_file(path != NULL ? path : psprintf("%s/.aws/%s", home, name), true);
 }
