@@ -138,7 +138,10 @@ http_refuse(HttpRequest *request, int sqlstate, const char *message, const char 
 {
 	const Transfer *transfer = (const Transfer *) request;
 	const HttpReply *reply = &transfer->reply;
-	const char *words = text_masked(request, message ? message : (const char *) reply->body.data);
+
+	/* A reply that is no refusal may hold credentials. */
+	const char *body = reply->status / 100 != 2 ? (const char *) reply->body.data : "";
+	const char *words = text_masked(request, message != NULL ? message : body);
 
 	if (hint == NULL && reply->redirect != NULL)
 		hint = psprintf("The redirect to %s is not followed.  If you trust that address, put it in "
