@@ -109,6 +109,11 @@ aws_credentials_discard(const ServerOptions *server, const MappingOptions *mappi
 char *
 aws_service_url(const char *service, const char *region)
 {
-	return psprintf("https://%s.%s.amazonaws.com%s", service, region,
-					strncmp(region, "cn-", strlen("cn-")) == 0 ? ".cn" : "");
+	const char *ending = "com";
+
+	if (strncmp(region, "cn-", strlen("cn-")) == 0)
+		ending = "com.cn";
+	else if (strncmp(region, "eusc-", strlen("eusc-")) == 0)
+		ending = "eu";
+	return psprintf("https://%s.%s.amazonaws.%s", service, region, ending);
 }

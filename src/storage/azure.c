@@ -66,11 +66,13 @@ cloud_is_azure(const char *cloud)
 
 /* An emulator is reached by address, and takes the account from the path, as in Azure's clients. */
 static bool
-host_is_address(const char *host)
+endpoint_is_emulator(const char *endpoint)
 {
-	const char *name = pnstrdup(host, strcspn(host, ":"));
+	Url url;
 
-	return host[0] == '[' || consists_of(name, "0123456789.") || strcmp(name, "localhost") == 0;
+	return url_parse(endpoint, &url) && url.path[0] == '\0' &&
+		   (url_has_address(&url) ||
+			strcmp(pnstrdup(url.host, strcspn(url.host, ":")), "localhost") == 0);
 }
 
 /* The account that an endpoint's URL spells out, or NULL. */
@@ -172,13 +174,19 @@ vended_credentials(const Location *location, const AzurePath *path)
 		vended_secret(location, path, "adls.token")};
 }
 
-/* Despite its name, Iceberg's clients take this property as a URL. */
+/* Despite its name, Iceberg's clients take this property as a URL, whose query is a SAS. */
 static const char *
-vended_endpoint(const Location *location, const AzurePath *path)
+vended_endpoint(const Location *location, const AzurePath *path, AzureCredentials *credentials)
 {
-	const char *endpoint = vended_for(location, path, "adls.connection-string");
+	const char *url = vended_for(location, path, "adls.connection-string");
+	const char *query;
 
-	return endpoint != NULL ? object_endpoint(endpoint, "Azure") : NULL;
+	if (url == NULL)
+		return NULL;
+	query = url + strcspn(url, "?");
+	if (strstr(query, "sig=") != NULL)
+		credentials->sas = query;
+	return object_endpoint(pnstrdup(url, query - url), "Azure");
 }
 
 static void __attribute__((noreturn))
@@ -226,7 +234,6 @@ static const char *
 account_url(const Location *location, const AzurePath *path, const char *endpoint)
 {
 	const char *dfs = endpoint != NULL ? strstr(endpoint, ".dfs.") : NULL;
-	Url url;
 
 	if (endpoint == NULL && !cloud_is_azure(path->account.cloud))
 		refuse_account(location, "Its host is not one of Azure's.",
@@ -235,7 +242,7 @@ account_url(const Location *location, const AzurePath *path, const char *endpoin
 		return psprintf("https://%s.blob.%s", path->account.name, path->account.cloud);
 	if (dfs != NULL)
 		return psprintf("%.*s.blob.%s", (int) (dfs - endpoint), endpoint, dfs + strlen(".dfs."));
-	if (url_parse(endpoint, &url) && url.path[0] == '\0' && host_is_address(url.host))
+	if (endpoint_is_emulator(endpoint))
 		return psprintf("%s/%s", endpoint, path->account.name);
 	return endpoint;
 }
@@ -268,12 +275,12 @@ azure_address(ObjectRequest *request)
 	const char *option = location->storage->server->azure_endpoint;
 	AzurePath path = azure_path(location);
 	AzureCredentials credentials = vended_credentials(location, &path);
-	const char *endpoint;
+	const char *endpoint = vended_endpoint(location, &path, &credentials);
 
 	request->uses_grant = credentials.sas != NULL || credentials.account_key != NULL ||
 						  credentials.bearer_token != NULL;
 	request->key_hint = VENDED_KEY_HINT;
-	endpoint = object_setting(request, option, vended_endpoint(location, &path));
+	endpoint = object_setting(request, option, endpoint);
 	if (endpoint != NULL && endpoint == option)
 		check_endpoint_serves(location, &path);
 	object_set_url(request,

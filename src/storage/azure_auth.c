@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include <time.h>
-
 #include "storage/azure.h"
 #include "storage/crypto.h"
 #include "storage/oauth2.h"
@@ -25,24 +23,10 @@ typedef struct SharedKey
 	const char *resource; /* canonical */
 } SharedKey;
 
-/* The server keeps LC_TIME at "C". */
-static char *
-date_now(void)
-{
-	char text[sizeof("Sun, 06 Nov 1994 08:49:37 GMT")] = "";
-	time_t now = time(NULL);
-	struct tm fields;
-
-	if (gmtime_r(&now, &fields) == NULL ||
-		strftime(text, sizeof(text), "%a, %d %b %Y %H:%M:%S GMT", &fields) == 0)
-		elog(ERROR, "the system's clock is out of range");
-	return pstrdup(text);
-}
-
 static List *
 date_lines(const HttpRequest *request)
 {
-	return list_make1(http_header("x-ms-date", date_now()));
+	return list_make1(http_header("x-ms-date", http_time_text("%a, %d %b %Y %H:%M:%S GMT")));
 }
 
 static char *

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include <math.h>
+#include <time.h>
 
 #include "common/pg_prng.h"
 #include "miscadmin.h"
@@ -45,6 +46,26 @@ http_clock(void)
 
 	INSTR_TIME_SET_CURRENT(now);
 	return INSTR_TIME_GET_MILLISEC(now);
+}
+
+char *
+http_time_text(const char *format)
+{
+	char text[64] = "";
+	time_t now = time(NULL);
+	struct tm fields;
+
+	if (gmtime_r(&now, &fields) == NULL || strftime(text, sizeof(text), format, &fields) == 0)
+		elog(ERROR, "the system's clock is out of range");
+	return pstrdup(text);
+}
+
+double
+http_backoff(int retries)
+{
+	double most = Min(ldexp(FIRST_BACKOFF_MS, retries), MAX_BACKOFF_MS);
+
+	return most * (1 + pg_prng_double(&pg_global_prng_state)) / 2;
 }
 
 static void
@@ -188,9 +209,8 @@ transfer_next_attempt(Transfer *transfer, bool is_throttled)
 	double now = http_clock();
 	double patience =
 		ice_settings.request_timeout > 0 ? ice_settings.request_timeout : DEFAULT_PATIENCE_MS;
-	double most = Min(ldexp(FIRST_BACKOFF_MS, transfer->retries), MAX_BACKOFF_MS);
 	double earliest = now + transfer->retry_after_ms;
-	double wanted = earliest + most * (1 + pg_prng_double(&pg_global_prng_state)) / 2;
+	double wanted = earliest + http_backoff(transfer->retries);
 	double deadline;
 
 	if (transfer->retry_after_ms > patience || ice_settings.max_retries == 0)

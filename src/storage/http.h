@@ -154,13 +154,20 @@ extern char *http_header(const char *name, const char *value);
 
 /*
  * Raises the error for a reply that the caller cannot use.  `sqlstate` may be 0 for the one that
- * goes with the status, `message` (the service's own) NULL for the body's start, and `hint` NULL.
+ * goes with the status, `message` (the service's own) NULL for the start of a refusal's body, and
+ * `hint` NULL.
  */
 extern void http_refuse(HttpRequest *request, int sqlstate, const char *message, const char *hint)
 	__attribute__((noreturn));
 
 /* What pg_stat_activity shows while a process waits for that peer. */
 extern uint32 http_wait_event(HttpPeer peer);
+
+/* The time now in UTC, for a header.  The server keeps LC_TIME at "C". */
+extern char *http_time_text(const char *format) __attribute__((format(strftime, 1, 0)));
+
+/* A random pause in milliseconds, which grows with the number of earlier retries. */
+extern double http_backoff(int retries);
 
 /* Milliseconds on a monotonic clock. */
 extern double http_clock(void);

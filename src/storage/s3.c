@@ -4,12 +4,16 @@
  */
 #include "postgres.h"
 
+#include "common/string.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
 #include "storage/aws_credentials.h"
 #include "storage/object_store.h"
 #include "storage/url.h"
+
+#define REGION_HEADER "x-amz-bucket-region"
+#define ENCRYPTION_HEADER "x-amz-server-side-encryption"
 
 #define MAX_REGION_LENGTH 40
 #define MAX_KNOWN_REGIONS 256
@@ -56,23 +60,6 @@ known_region_add(const Location *location, const char *region)
 	pfree(replaced);
 }
 
-/* Only the region's name is taken from the reply, never a host. */
-static bool
-s3_adapt(ObjectRequest *request, const HttpReply *reply)
-{
-	const char *region;
-
-	if (reply->status / 100 != 3 && reply->status != HTTP_BAD_REQUEST)
-		return false;
-	region = either(http_reply_header(request->http, "x-amz-bucket-region"),
-					store_error_parse(reply->body).region);
-	if (region == NULL || !consists_of(region, HOST_LABEL_CHARACTERS) ||
-		strlen(region) > MAX_REGION_LENGTH || strcmp(region, request->region) == 0)
-		return false;
-	known_region_add(&request->location, region);
-	return true;
-}
-
 /* Keys come from one place together: the longest prefix that has any. */
 static bool
 vended_keys(const Location *location, AwsSigner *signer)
@@ -108,9 +95,26 @@ s3_region(const ObjectRequest *request)
 	return known != NULL ? pstrdup(known->value) : region;
 }
 
-/* Unless told, only Amazon gets the bucket in the host name, and only if its certificate fits. */
+/* NULL for Amazon's. */
+static const char *
+s3_endpoint(const ObjectRequest *request)
+{
+	return s3_setting(request, request->location.storage->server->s3_endpoint, "s3.endpoint");
+}
+
+/* No certificate covers a bucket with a dot, and an address takes no name in front. */
 static bool
-s3_uses_path_style(const ObjectRequest *request, const char *endpoint, const char *bucket)
+bucket_fits_host(const char *bucket, const char *service_url)
+{
+	Url url;
+
+	return url_parse(service_url, &url) && !url_has_address(&url) &&
+		   consists_of(bucket, url.is_https ? HOST_LABEL_CHARACTERS : HOST_LABEL_CHARACTERS ".");
+}
+
+/* Unless told, only Amazon gets the bucket in the host name. */
+static bool
+s3_wants_path_style(const ObjectRequest *request)
 {
 	const ServerOptions *server = request->location.storage->server;
 	const char *option = server->s3_path_style ? "true" : "false";
@@ -120,21 +124,103 @@ s3_uses_path_style(const ObjectRequest *request, const char *endpoint, const cha
 
 	if (setting != NULL && parse_bool(setting, &path_style))
 		return path_style;
-	return endpoint != NULL || !consists_of(bucket, HOST_LABEL_CHARACTERS);
+	return s3_endpoint(request) != NULL;
 }
 
-/* `endpoint` is NULL for Amazon's. */
 static char *
-s3_bucket_url(const ObjectRequest *request, const char *endpoint)
+s3_bucket_url(const ObjectRequest *request)
 {
 	const char *bucket = object_bucket(&request->location);
+	const char *endpoint = s3_endpoint(request);
 	const char *url =
 		endpoint != NULL ? object_endpoint(endpoint, "S3") : aws_service_url("s3", request->region);
 	int scheme_length = (int) (strcspn(url, ":") + strlen("://"));
 
-	if (s3_uses_path_style(request, endpoint, bucket))
+	if (pg_str_endswith(bucket, "--x-s3"))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("directory bucket \"%s\" of S3 Express is not supported", bucket),
+				errhint("Keep the table in a general purpose bucket or a table bucket."));
+	if (s3_wants_path_style(request) || !bucket_fits_host(bucket, url))
 		return psprintf("%s/%s", url, bucket);
 	return psprintf("%.*s%s.%s", scheme_length, url, bucket, url + scheme_length);
+}
+
+/* A HEAD of a bucket tells its region to anyone, also where it is refused.  NULL if it does not. */
+static const char *
+region_ask(const ObjectRequest *refused)
+{
+	const NameValue *known = known_region_find(&refused->location);
+	HttpRequest *request;
+
+	/* Of many requests that were refused together, only the first asks. */
+	if (known != NULL && strcmp(known->value, refused->region) != 0)
+		return pstrdup(known->value);
+	request = http_create(HTTP_PEER_STORAGE);
+	http_route(request, refused->location.storage->server);
+	request->method = HTTP_HEAD;
+	request->url = s3_bucket_url(refused);
+	request->subject = refused->http->subject;
+	return http_try_wait(request) != NULL ? http_reply_header(request, REGION_HEADER) : NULL;
+}
+
+/* Only the region's name is taken from the reply, never a host. */
+static bool
+s3_adapt(ObjectRequest *request, const HttpReply *reply)
+{
+	StoreError error;
+	const char *region;
+
+	if (reply->status / 100 != 3 && reply->status != HTTP_BAD_REQUEST)
+		return false;
+	error = store_error_parse(reply->body);
+	region = either(http_reply_header(request->http, REGION_HEADER), error.region);
+	if (region == NULL && error.code != NULL &&
+		(strcmp(error.code, "PermanentRedirect") == 0 ||
+		 strcmp(error.code, "IllegalLocationConstraintException") == 0))
+		region = region_ask(request);
+	if (region == NULL || !consists_of(region, HOST_LABEL_CHARACTERS) ||
+		strlen(region) > MAX_REGION_LENGTH || strcmp(region, request->region) == 0)
+		return false;
+	known_region_add(&request->location, region);
+	return true;
+}
+
+/* What S3 calls the encryption that Iceberg calls `type`. */
+static const char *
+encryption_name(const char *type)
+{
+	static const NameValue names[] = {
+		{"s3", "AES256"}, {"kms", "aws:kms"}, {"dsse-kms", "aws:kms:dsse"}};
+
+	for (size_t i = 0; i < lengthof(names); i++)
+		if (pg_strcasecmp(type, names[i].name) == 0)
+			return names[i].value;
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("S3 encryption of type \"%s\", which the catalog asks for, is not supported",
+				   string_for_message(type)),
+			errhint("Have the catalog set \"s3.sse.type\" to \"s3\", \"kms\" or \"dsse-kms\"."));
+}
+
+/* The catalog's choice goes on the request that starts a file; S3 refuses it on any other. */
+static void
+encryption_attach(ObjectRequest *request)
+{
+	const ObjectCall *call = &request->call;
+	HttpRequest *http = request->http;
+	const char *type;
+	const char *key;
+
+	if (call->action != OBJECT_WRITE ||
+		(call->query != NULL && call->query != s3_protocol.open_query))
+		return;
+	type = grant_setting(&request->location, "s3.sse.type");
+	key = grant_setting(&request->location, "s3.sse.key");
+	if (type == NULL || pg_strcasecmp(type, "none") == 0)
+		return;
+	http->headers = lappend(http->headers, http_header(ENCRYPTION_HEADER, encryption_name(type)));
+	if (key != NULL && pg_strcasecmp(type, "s3") != 0)
+		http->headers =
+			lappend(http->headers, http_header(ENCRYPTION_HEADER "-aws-kms-key-id", key));
 }
 
 static void
@@ -142,6 +228,7 @@ sign_remotely(ObjectRequest *request)
 {
 	const Storage *storage = request->location.storage;
 	HttpRequest *http = request->http;
+	const List *own_headers = http->headers;
 	RemoteSigning signing = {.method = http_method_name(http->method),
 							 .url = http->url,
 							 .region = request->region,
@@ -161,8 +248,8 @@ sign_remotely(ObjectRequest *request)
 			http->secrets = lappend(http->secrets, pstrdup(header->value));
 	}
 
-	/* A condition must go out whether or not the catalog repeats it. */
-	foreach (cell, header_lines_split(request->call.headers, ""))
+	/* A condition or an encryption must go out whether or not the catalog repeats it. */
+	foreach (cell, header_lines_split(own_headers, ""))
 	{
 		const NameValue *header = lfirst(cell);
 
@@ -172,7 +259,7 @@ sign_remotely(ObjectRequest *request)
 }
 
 static void
-sign_with_mapping(ObjectRequest *request, const char *endpoint, AwsSigner *signer)
+sign_with_mapping(ObjectRequest *request, AwsSigner *signer)
 {
 	const Storage *storage = request->location.storage;
 	const MappingOptions *mapping = storage->mapping;
@@ -180,7 +267,7 @@ sign_with_mapping(ObjectRequest *request, const char *endpoint, AwsSigner *signe
 	if (!mapping_has_aws_keys(mapping))
 		request->key_hint = "No keys were sent.  Give \"aws_access_key_id\" and "
 							"\"aws_secret_access_key\" in a user mapping.";
-	else if (endpoint != storage->server->s3_endpoint)
+	else if (s3_endpoint(request) != storage->server->s3_endpoint)
 		request->key_hint = object_withheld_hint("s3_endpoint");
 	else if (aws_credentials_get(storage->server, mapping, signer))
 	{
@@ -201,19 +288,18 @@ s3_address(ObjectRequest *request)
 	const Storage *storage = request->location.storage;
 	AwsSigner signer = {"s3"};
 	bool has_vended_keys = vended_keys(&request->location, &signer);
-	const char *endpoint;
 
 	request->uses_grant = has_vended_keys || storage->signer != NULL;
 	request->key_hint = VENDED_KEY_HINT;
 	request->region = signer.region = s3_region(request);
-	endpoint = s3_setting(request, storage->server->s3_endpoint, "s3.endpoint");
-	object_set_url(request, s3_bucket_url(request, endpoint));
+	object_set_url(request, s3_bucket_url(request));
+	encryption_attach(request);
 	if (has_vended_keys)
 		sigv4_attach(request->http, &signer);
 	else if (storage->signer != NULL)
 		sign_remotely(request);
 	else
-		sign_with_mapping(request, endpoint, &signer);
+		sign_with_mapping(request, &signer);
 }
 
 const ObjectStore s3_store = {

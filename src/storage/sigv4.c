@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include <time.h>
-
 #include "lib/stringinfo.h"
 
 #include "storage/crypto.h"
@@ -46,19 +44,6 @@ signature_of(const Signing *signing, const char *date, const char *text)
 	for (size_t i = 0; i < lengthof(steps); i++)
 		digest = hmac_sha256(digest, steps[i]);
 	return hex_of(digest);
-}
-
-static char *
-timestamp_now(void)
-{
-	char text[sizeof("20250131T235959Z")] = "";
-	time_t now = time(NULL);
-	struct tm fields;
-
-	if (gmtime_r(&now, &fields) == NULL ||
-		strftime(text, sizeof(text), "%Y%m%dT%H%M%SZ", &fields) == 0)
-		elog(ERROR, "the system's clock is out of range");
-	return pstrdup(text);
 }
 
 /* Every parameter has an `=` and is encoded alike, and they are in order. */
@@ -111,7 +96,7 @@ sigv4_sign(const HttpRequest *request)
 	const Signing *signing = request->sign_arg;
 	const AwsSigner *signer = &signing->signer;
 	const Dialect *dialect = signing->dialect;
-	const char *timestamp = timestamp_now();
+	const char *timestamp = http_time_text("%Y%m%dT%H%M%SZ");
 	const char *date = pnstrdup(timestamp, DATE_LENGTH);
 	const char *scope =
 		psprintf("%s/%s/%s/%s", date, signer->region, signer->service, dialect->terminator);

@@ -47,6 +47,12 @@ url_same_origin(const char *a, const char *b)
 		   pg_strcasecmp(first.host, second.host) == 0;
 }
 
+bool
+url_has_address(const Url *url)
+{
+	return url->host[0] == '[' || url->host[strspn(url->host, "0123456789.:")] == '\0';
+}
+
 static bool
 is_unreserved(char c)
 {

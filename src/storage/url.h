@@ -21,6 +21,9 @@ extern bool url_parse(const char *text, Url *url);
 /* Whether two URLs are valid, and have the same scheme, host and port. */
 extern bool url_same_origin(const char *a, const char *b);
 
+/* Whether the host is an IP address rather than a name. */
+extern bool url_has_address(const Url *url);
+
 /* Percent-encodes every byte but letters, digits, `-._~` and those in `keep`. */
 extern char *url_encode(const char *text, const char *keep);
 

@@ -14,7 +14,7 @@ import pytest
 
 from support.lake import S3Warehouse
 from support.minio import DOMAIN, Credentials
-from support.proxy import Response, xml_error
+from support.proxy import Proxy, Response, xml_error
 from support.spec_table import SpecTable, field
 from support.warehouse import append
 
@@ -141,6 +141,38 @@ def test_a_bucket_in_another_region_is_found_once(db, s3_warehouse, orders):
     s3_warehouse.s3.intercept(lambda *_: Response(301, moved, {"x-amz-bucket-region": next(named)}))
     db.error(IDS, "HV000", "PermanentRedirect")
     assert regions() == ["us-east-1", "ap-south-1"]
+
+
+def test_a_region_that_the_refusal_leaves_out_is_asked_for(db, s3_warehouse, orders):
+    def amazon(request, forward):
+        if request.method == "HEAD":
+            return Response(400, b"", {"x-amz-bucket-region": "us-east-1"})
+        if "/af-south-1/" in request.headers["authorization"]:
+            return xml_error(400, "IllegalLocationConstraintException", "Incompatible.")
+        return forward()
+
+    s3_warehouse.s3.intercept(amazon)
+    declare(db, s3_warehouse, s3_region="af-south-1")
+    assert db.column(IDS) == db.column(IDS) == [1, 2]
+    (asked,) = s3_warehouse.s3.find("^HEAD ")
+    assert asked.path == f"/{s3_warehouse.bucket}"
+    assert "authorization" not in asked.headers
+
+
+def test_a_bucket_that_fits_no_host_name_goes_in_the_path(db, s3_warehouse, orders):
+    declare(db, s3_warehouse, s3_path_style="false")
+    assert db.column(IDS) == [1, 2], "the endpoint is an address"
+
+    # The proxy opens no tunnel, so nothing leaves loopback; the error shows the URL.
+    with Proxy(0) as dead_end:
+        db.execute(f"ALTER SERVER lake OPTIONS (http_proxy '{dead_end.url}')")
+        db.execute("ALTER SERVER lake OPTIONS (SET s3_endpoint 'https://store.test')")
+        db.execute("SET iceberg_fdw.max_retries = 0")
+        for name, bucket in [("plain", "a-b"), ("dotted", "a.b"), ("express", "a--use1-az4--x-s3")]:
+            db.create_foreign_table(name, "id int", metadata_location=f"s3://{bucket}/x")
+        assert "https://a-b.store.test/x" in db.error("TABLE plain").detail
+        assert "https://store.test/a.b/x" in db.error("TABLE dotted").detail
+        db.error("TABLE express", "0A000", "S3 Express")
 
 
 def test_anonymous_access_ignores_the_environment(make_postgres, make_db, s3_warehouse, orders):

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 from support.proxy import Response, xml_error
+from support.stores import VendingCatalog
 from support.writable import WritableTables
 
 PART = r"^PUT .*[?&](partNumber=|comp=block&)"
@@ -88,6 +89,25 @@ def test_an_error_inside_a_reply_of_200_is_no_success(target, store):
     store.proxy.intercept(lambda *_: Response(200, b"  \n" + failure.body), COMPLETION)
     target.db.error(target.insert_kilobytes(9000), match="InternalError")
     assert target.ids() == []
+
+
+@pytest.mark.parametrize("module_store", ["minio"], indirect=True)
+def test_files_get_the_encryption_that_the_catalog_asks_for(target, store):
+    """MinIO has no key service here, so it checks the signature and then refuses."""
+    name, wanted = "x-amz-server-side-encryption", {"s3.sse.type": "KMS", "s3.sse.key": "key-1"}
+    with VendingCatalog(target.load(), lambda: store.vend() | wanted) as catalog:
+        store.attach(target.db, server="vending", updatable="true", **catalog.options)
+        target.db.execute("DROP FOREIGN TABLE t")
+        target.db.create_foreign_table("t", "id bigint, pad text", "vending")
+        for kilobytes, start in [(1, "^PUT "), (9000, r"^POST .*\?uploads")]:
+            store.proxy.clear()
+            target.db.error(target.insert_kilobytes(kilobytes), match="KMS is not configured")
+            (request,) = (request for request in store.proxy.requests if name in request.headers)
+            assert request.matches(start)
+            assert request.headers[name] == "aws:kms"
+            assert request.headers[f"{name}-aws-kms-key-id"] == "key-1"
+        wanted["s3.sse.type"] = "custom"
+        target.db.error(target.insert_kilobytes(1), "0A000", 'type "custom"')
 
 
 @pytest.mark.filterwarnings("ignore:Parquet writer option")

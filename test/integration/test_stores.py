@@ -263,6 +263,15 @@ def test_vended_credentials_are_renewed_before_they_expire(db, store, tables):
         assert {request.status for request in store.proxy.requests} <= {200, 206}
 
 
+@pytest.mark.parametrize("module_store", ["minio"], indirect=True)
+def test_a_reply_that_vends_is_never_quoted(db, store, tables):
+    with VendingCatalog(tables["orders"], store.vend) as catalog:
+        vended = Response.of_json({"config": {"s3.secret-access-key": "hunter2"}}, 203)
+        catalog.intercept(lambda *_: vended, "/tables/")
+        declare(db, store, {}, **catalog.options)
+        assert db.error(IDS).message.endswith("HTTP 203")
+
+
 def test_a_vended_endpoint_gets_none_of_the_mappings_credentials(db, store, tables):
     with VendingCatalog(
         tables["orders"], lambda: {store.endpoint_property: store.proxy.url}
@@ -348,6 +357,7 @@ def test_the_forms_of_vended_azure_credentials(db, store, tables):
         ("", {"adls.sas-token": sas, "adls.account-name": "lake"}, True),
         ("", {f"{shared_key}.name": "lake", f"{shared_key}.key": key}, True),
         (store.location, {"adls.token": access_token(3600)}, True),
+        ("", {"adls.connection-string.lake": f"{store.proxy.url}/lake?{sas}"}, True),
         ("abfss", {"adls.token": access_token(3600)}, False),
         ("", {"adls.sas-token": sas, "adls.account-name": "other"}, False),
         ("", {"adls.sas-token.other": sas}, False),
