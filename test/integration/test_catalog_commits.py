@@ -1,7 +1,6 @@
 """How a commit moves the pointer in the jdbc catalog and in a real Hive Metastore."""
 
 import contextlib
-from pathlib import Path
 
 import psycopg
 import pyarrow as pa
@@ -12,20 +11,12 @@ from hive_metastore import ttypes
 from support.backends import only
 from support.freshness import COUNT, ORDERS, add_row, in_background, wait_until_waiting
 from support.process import wait_until
-from support.writable import open_to_server
+from support.writable import open_to_server, share
 
 TABLES = "iceberg_catalog.iceberg_tables"
 EMPTY = pa.schema([("id", pa.int64())])
 INSERT = f"INSERT INTO {ORDERS} VALUES (1)"
 ALTER = "alter_table_with_environment_context"
-
-
-def share(table):
-    """Both PostgreSQL and PyIceberg write there, perhaps as different users."""
-    folder = Path(table.location().removeprefix("file:"))
-    (folder / "data").mkdir(exist_ok=True)
-    open_to_server(folder)
-    return table
 
 
 def create_orders(db, place, properties=None):

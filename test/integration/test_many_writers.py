@@ -1,4 +1,4 @@
-"""Eight writers on one table, while replies are lost and the server is killed around commits.
+"""Eight writers and an optimizer on one table, while replies are lost and the server is killed.
 
 COMMIT_ROUNDS=200 goes on until each writer has that many acknowledged appends.
 """
@@ -11,7 +11,7 @@ import re
 import signal
 import threading
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -99,39 +99,51 @@ def first_ids(ledger, writer):
         yield first
 
 
-def write_from_postgres(table, faults, ledger, writer):
-    session = None
+class Client:
+    """A connection that is made again after a crash."""
 
-    def attempt(sql):
+    def __init__(self, table, faults):
+        self.table, self.faults, self.session = table, faults, None
+
+    def attempt(self, sql):
         """True if it was acknowledged, False if it was refused, and else None."""
-        nonlocal session
-        while session is None or session.connection.closed:
-            wait_until(faults.postgres.is_ready, "PostgreSQL to recover")
+        while self.session is None or self.session.connection.closed:
+            wait_until(self.faults.postgres.is_ready, "PostgreSQL to recover")
             with contextlib.suppress(psycopg.OperationalError):
-                session = Session(faults.postgres.conninfo(table.db.name))
-                faults.backends.append(session.pid)
+                self.session = Session(self.faults.postgres.conninfo(self.table.db.name))
+                self.faults.backends.append(self.session.pid)
         try:
-            session.execute(sql)
+            self.session.execute(sql)
         except psycopg.errors.SerializationFailure:
             return False
         except psycopg.Error as error:
-            if not session.connection.closed and error.sqlstate != "08007":
+            if not self.session.connection.closed and error.sqlstate != "08007":
                 raise
             return None
         return True
 
+
+def optimize_until(is_done, table, faults):
+    client = Client(table, faults)
+    while not is_done.wait(0.2):
+        client.attempt("CALL iceberg_optimize('t')")
+    client.session.close()
+
+
+def write_from_postgres(table, faults, ledger, writer):
+    client = Client(table, faults)
     for first in first_ids(ledger, writer):
-        outcome = attempt(table.insert(*batch(first)))
+        outcome = client.attempt(table.insert(*batch(first)))
         if outcome is None:
             ledger.unknown.add(first)
         if not outcome:
             continue
         ledger.inserted.add(first)
         if random.random() < 0.5:
-            outcome = attempt(f"UPDATE t SET amount = amount + 1 WHERE id = {first}")
+            outcome = client.attempt(f"UPDATE t SET amount = amount + 1 WHERE id = {first}")
             ledger.updated[first] += outcome is True
             ledger.maybe_updated[first] += outcome is None
-    session.close()
+    client.session.close()
 
 
 def write_from_pyiceberg(table, ledger, writer):
@@ -155,18 +167,22 @@ def test_every_acknowledged_row_is_there_once(make_postgres, make_db, lake):
     table = Written(make_db(postgres=postgres), lake, properties=properties)
     faults, ledger = Faults(postgres), Ledger()
     lake.rest.intercept(faults, COMMIT)
-    with ThreadPoolExecutor(OURS + THEIRS) as pool:
+    is_done = threading.Event()
+    with ThreadPoolExecutor(OURS + THEIRS + 1) as pool:
+        optimizer = pool.submit(optimize_until, is_done, table, faults)
         writers = [pool.submit(write_from_postgres, table, faults, ledger, n) for n in range(OURS)]
         writers += [
             pool.submit(write_from_pyiceberg, table, ledger, OURS + n) for n in range(THEIRS)
         ]
+        wait(writers)
+        is_done.set()
     for timer in faults.timers:
         timer.join()
     wait_until(postgres.is_ready, "PostgreSQL to recover")
     signals = set(re.findall(r"terminated by signal (\d+)", postgres.log()))
     with contextlib.suppress(AssertionError):
         postgres.check_log()
-    for writer in writers:
+    for writer in [*writers, optimizer]:
         writer.result()
     assert (signals, set(faults.injected)) == ({"9"}, set(FAULTS))
 
@@ -179,5 +195,10 @@ def test_every_acknowledged_row_is_there_once(make_postgres, make_db, lake):
     assert ledger.inserted <= present <= ledger.inserted | ledger.unknown
     for number, _, amount in rows:
         assert 0 <= amount - ledger.updated[number] <= ledger.maybe_updated[number]
+    replacements = table.db.connect().value(
+        "SELECT count(*) FROM iceberg_snapshots('t') WHERE operation = 'replace'"
+    )
+    assert replacements > 0
     table.orphans()  # no snapshot has lost a file
+    print(f"{replacements} optimized,", end=" ")
     print(f"{len(ledger.inserted)} acknowledged, {len(ledger.unknown)} unknown, {faults.injected}")

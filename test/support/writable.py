@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pyiceberg.table import Table
+
 from support.database import Row, Session
 from support.spec_table import Json, struct_of
 
@@ -15,6 +17,15 @@ def open_to_server(folder: Path) -> None:
     """The server may run as another user than the tests."""
     for path in [folder, *folder.rglob("*")]:
         path.chmod(0o777 if path.is_dir() else 0o666)
+
+
+def share(table: Table) -> Table:
+    """If it is local, lets both PostgreSQL and PyIceberg write there, as different users."""
+    folder = Path(table.location().removeprefix("file:"))
+    if folder.is_absolute():
+        (folder / "data").mkdir(exist_ok=True)
+        open_to_server(folder)
+    return table
 
 
 class _Schema:
