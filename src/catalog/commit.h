@@ -47,11 +47,11 @@ typedef struct UpdateRequest
 } UpdateRequest;
 
 extern CommitOutcome catalog_send_update(Catalog *catalog, const TableOptions *table,
-										 UpdateRequest *request);
+										 UpdateRequest *update);
 
 /* The new pointer, with its metadata, in such a reply.  It has no location if the reply lacks them.
  */
-extern TablePointer catalog_pointer_of_reply(Bytes reply, const TablePointer *earlier);
+extern TablePointer catalog_pointer_of_reply(Bytes body, const TablePointer *earlier);
 
 /* For REST too: creates a table, and its namespace if that is missing.  It conflicts if it exists.
  */

@@ -21,6 +21,8 @@ typedef struct Checker
 	FileSet *touched;		/* committed data files */
 	BytesMap *by_partition; /* a partition's key to a List of those */
 	BytesMap *found;
+	int32 added_spec_id;  /* of the write's data files, or -1 */
+	const FileRef *moved; /* a touched file of another spec, or NULL */
 } Checker;
 
 void
@@ -176,11 +178,11 @@ equality_delete_victim(const Checker *checker, ContentFile *file, const IceParti
 							? checker->touched->files
 							: touched_in_partition(checker, file, spec);
 
-	/* Rewritten files have the default spec, where a partition of another does not reach them. */
-	if (checker->basis->keeps_sequence_number &&
-		(partition_spec_is_unpartitioned(spec) ||
-		 spec->id == table_definition(checker->metadata)->default_spec_id))
+	/* It applies to rewritten rows as before, unless they have moved into or out of its spec. */
+	if (checker->basis->keeps_sequence_number && partition_spec_is_unpartitioned(spec))
 		return NULL;
+	if (checker->basis->keeps_sequence_number && spec->id == checker->added_spec_id)
+		return checker->moved;
 	if (files == NIL || !predicate_might_match(checker->basis->filter, file_stats, file))
 		return NULL;
 	return linitial(files);
@@ -271,12 +273,27 @@ check_manifest(const OpenManifest *manifest, void *arg)
 	}
 }
 
+static int32
+added_spec_id(const FileChanges *changes)
+{
+	ListCell *cell;
+
+	foreach (cell, changes->added)
+		if (((NewFile *) lfirst(cell))->content == CONTENT_DATA)
+			return ((NewFile *) lfirst(cell))->spec_id;
+	return -1;
+}
+
 static void
 check_files(const WriteBasis *basis, const FileChanges *changes, const TableState *state,
 			int64 head)
 {
-	Checker checker = {basis, state->metadata, file_set_create(), bytes_map_create(),
-					   bytes_map_create()};
+	Checker checker = {basis,
+					   state->metadata,
+					   file_set_create(),
+					   bytes_map_create(),
+					   bytes_map_create(),
+					   added_spec_id(changes)};
 	ListCell *cell;
 
 	foreach (cell, file_changes_touched(changes)->files)
@@ -287,6 +304,8 @@ check_files(const WriteBasis *basis, const FileChanges *changes, const TableStat
 		if (file->snapshot_id == basis->own_snapshot_id)
 			continue;
 		file_set_add(checker.touched, file);
+		if (file->spec_id != checker.added_spec_id)
+			checker.moved = file;
 		files = bytes_map_slot(checker.by_partition, file->partition_key);
 		*files = lappend(*files, file);
 		*bytes_map_slot(checker.found, file->key) = NULL;

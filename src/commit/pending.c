@@ -299,19 +299,23 @@ pending_finish_write(Write *write)
 }
 
 void
+pending_flush_write(Write *write)
+{
+	write->changes.added = list_truncate(write->changes.added, write->added_before_flush);
+	write->flush(&write->visible, write->flush_arg);
+	pending_finish_write(write);
+}
+
+void
 pending_flush(PendingTable *pending)
 {
 	for (int i = 0; i < list_length(pending->open);)
 	{
 		Write *write = list_nth(pending->open, i);
 
-		if (write->flush == NULL)
-		{
+		if (write->flush != NULL)
+			pending_flush_write(write);
+		else
 			i++;
-			continue;
-		}
-		write->changes.added = list_truncate(write->changes.added, write->added_before_flush);
-		write->flush(&write->visible, write->flush_arg);
-		pending_finish_write(write);
 	}
 }

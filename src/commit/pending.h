@@ -77,7 +77,8 @@ extern void pending_add_write(Write *write);
 extern void pending_finish_write(Write *write);
 extern void pending_drop_write(Write *write);
 
-/* Finishes the deferred writes. */
+/* Finishes a deferred write, and all of them. */
+extern void pending_flush_write(Write *write);
 extern void pending_flush(PendingTable *pending);
 
 /* A plan, in the current memory context, for the snapshot of some of the table's writes. */

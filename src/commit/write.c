@@ -13,9 +13,9 @@
 #include "resolve/preview.h"
 
 static Write *
-write_of(TableWrite *visible)
+write_of(TableWrite *write)
 {
-	return (Write *) visible;
+	return (Write *) write;
 }
 
 bool
@@ -142,6 +142,16 @@ table_refuse_own_writes(const IceTable *table, const TableState *state)
 			errhint("Commit first."));
 }
 
+/* With a savepoint around each INSERT, the rows of the last can only now join those before. */
+static void
+merge_last_deferred(PendingTable *pending)
+{
+	Write *last = pending->open != NIL ? llast(pending->open) : NULL;
+
+	if (last != NULL && last->flush != NULL && table_write_join_deferred(&last->visible) != NULL)
+		pending_flush_write(last);
+}
+
 TableWrite *
 table_write_begin(const IceTable *table, Snapshot statement, WriteKind kind)
 {
@@ -165,6 +175,7 @@ table_write_begin(const IceTable *table, Snapshot statement, WriteKind kind)
 	}
 	if (kind == WRITE_REPLACE)
 		table_refuse_own_writes(table, version.state);
+	merge_last_deferred(pending);
 	write = write_create(pending, version, kind);
 	write->relid = table->relid;
 	write->seen_before = statement != InvalidSnapshot ? statement->curcid : InvalidCommandId;
@@ -173,13 +184,13 @@ table_write_begin(const IceTable *table, Snapshot statement, WriteKind kind)
 }
 
 void
-table_write_will_create(TableWrite *visible, const char *path)
+table_write_will_create(TableWrite *write, const char *path)
 {
-	Write *write = write_of(visible);
-	TrackedFile *file = cleanup_track(write->pending->target.storage, path, write->savepoint);
-	MemoryContext caller = MemoryContextSwitchTo(write->context);
+	Write *self = write_of(write);
+	TrackedFile *file = cleanup_track(self->pending->target.storage, path, self->savepoint);
+	MemoryContext caller = MemoryContextSwitchTo(self->context);
 
-	write->files = lappend(write->files, file);
+	self->files = lappend(self->files, file);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -195,13 +206,13 @@ write_spec(Write *write, int32 spec_id)
 }
 
 void
-table_write_add_file(TableWrite *visible, const NewFile *file)
+table_write_add_file(TableWrite *write, const NewFile *file)
 {
-	Write *write = write_of(visible);
-	MemoryContext caller = MemoryContextSwitchTo(write->context);
+	Write *self = write_of(write);
+	MemoryContext caller = MemoryContextSwitchTo(self->context);
 
-	write->changes.added =
-		lappend(write->changes.added, new_file_copy(file, write_spec(write, file->spec_id)));
+	self->changes.added =
+		lappend(self->changes.added, new_file_copy(file, write_spec(self, file->spec_id)));
 	MemoryContextSwitchTo(caller);
 }
 
@@ -215,15 +226,15 @@ write_note_file(Write *write, List **files, const ContentFile *file)
 }
 
 void
-table_write_remove_file(TableWrite *visible, const ContentFile *file)
+table_write_remove_file(TableWrite *write, const ContentFile *file)
 {
-	write_note_file(write_of(visible), &write_of(visible)->changes.removed, file);
+	write_note_file(write_of(write), &write_of(write)->changes.removed, file);
 }
 
 void
-table_write_deletes_from(TableWrite *visible, const ContentFile *data_file)
+table_write_deletes_from(TableWrite *write, const ContentFile *data_file)
 {
-	write_note_file(write_of(visible), &write_of(visible)->changes.deleted_from, data_file);
+	write_note_file(write_of(write), &write_of(write)->changes.deleted_from, data_file);
 }
 
 static void
@@ -238,38 +249,37 @@ remove_manifest(const OpenManifest *manifest, void *arg)
 }
 
 void
-table_write_remove_all(TableWrite *visible)
+table_write_remove_all(TableWrite *write)
 {
-	MemoryContext caller = MemoryContextSwitchTo(visible->context);
+	MemoryContext caller = MemoryContextSwitchTo(write->context);
 
-	manifests_visit(visible->version.state, visible->version.snapshot, NULL, remove_manifest,
-					visible);
+	manifests_visit(write->version.state, write->version.snapshot, NULL, remove_manifest, write);
 	MemoryContextSwitchTo(caller);
 }
 
 void
-table_write_set_filter(TableWrite *visible, const Predicate *filter)
+table_write_set_filter(TableWrite *write, const Predicate *filter)
 {
-	MemoryContext caller = MemoryContextSwitchTo(write_of(visible)->context);
+	MemoryContext caller = MemoryContextSwitchTo(write_of(write)->context);
 
-	write_of(visible)->basis.filter = predicate_copy(filter);
+	write_of(write)->basis.filter = predicate_copy(filter);
 	MemoryContextSwitchTo(caller);
 }
 
 TableVersion
-table_write_catch_up(TableWrite *visible)
+table_write_catch_up(TableWrite *write)
 {
-	Write *write = write_of(visible);
-	const PendingTable *pending = write->pending;
-	TableVersion version = visible->version;
+	Write *self = write_of(write);
+	const PendingTable *pending = self->pending;
+	TableVersion version = write->version;
 	const IceSnapshot *preview = preview_snapshot(
 		&(PreviewRequest){pending->target.table, version.state, pending->branch, InvalidSnapshot});
 
-	version.snapshot = preview != NULL ? preview
-									   : table_metadata_snapshot(version.state->metadata,
-																 write->basis.snapshot_id);
-	write->seen_number = pending_last_number();
-	write->seen_before = InvalidCommandId;
+	version.snapshot =
+		preview != NULL ? preview
+						: table_metadata_snapshot(version.state->metadata, self->basis.snapshot_id);
+	self->seen_number = pending_last_number();
+	self->seen_before = InvalidCommandId;
 	return version;
 }
 
@@ -304,40 +314,40 @@ refuse_overlap(const Write *write)
 }
 
 void
-table_write_finish(TableWrite *visible)
+table_write_finish(TableWrite *write)
 {
-	MemoryContext caller = MemoryContextSwitchTo(visible->context);
+	MemoryContext caller = MemoryContextSwitchTo(write->context);
 
-	refuse_overlap(write_of(visible));
+	refuse_overlap(write_of(write));
 	MemoryContextSwitchTo(caller);
-	pending_finish_write(write_of(visible));
+	pending_finish_write(write_of(write));
 }
 
 void
-table_write_defer(TableWrite *visible, void (*flush)(TableWrite *, void *arg), void *arg)
+table_write_defer(TableWrite *write, void (*flush)(TableWrite *, void *arg), void *arg)
 {
-	Write *write = write_of(visible);
+	Write *self = write_of(write);
 
-	write->flush = flush;
-	write->flush_arg = arg;
-	write->added_before_flush = list_length(write->changes.added);
+	self->flush = flush;
+	self->flush_arg = arg;
+	self->added_before_flush = list_length(self->changes.added);
 }
 
 /* Nothing has read the table since that was deferred, so it may as well be the later command's. */
 void *
-table_write_join_deferred(TableWrite *visible)
+table_write_join_deferred(TableWrite *write)
 {
-	const Write *write = write_of(visible);
+	const Write *self = write_of(write);
 
-	for (int i = list_length(write->pending->open) - 1; i >= 0; i--)
+	for (int i = list_length(self->pending->open) - 1; i >= 0; i--)
 	{
-		Write *other = list_nth(write->pending->open, i);
+		Write *other = list_nth(self->pending->open, i);
 
-		if (other != write && other->flush != NULL && other->relid == write->relid &&
-			other->visible.version.state == visible->version.state &&
-			other->savepoint == write->savepoint)
+		if (other != self && other->flush != NULL && other->relid == self->relid &&
+			other->visible.version.state == write->version.state &&
+			other->savepoint == self->savepoint)
 		{
-			other->command = Max(other->command, write->command);
+			other->command = Max(other->command, self->command);
 			return other->flush_arg;
 		}
 	}
@@ -345,19 +355,19 @@ table_write_join_deferred(TableWrite *visible)
 }
 
 int64
-table_write_commit(TableWrite *visible, bool merges_manifests)
+table_write_commit(TableWrite *write, bool merges_manifests)
 {
-	Write *write = write_of(visible);
-	MemoryContext caller = MemoryContextSwitchTo(visible->context);
-	List *writes = list_make1(write);
-	SnapshotPlan plan = pending_plan(write->pending, writes);
+	Write *self = write_of(write);
+	MemoryContext caller = MemoryContextSwitchTo(write->context);
+	List *writes = list_make1(self);
+	SnapshotPlan plan = pending_plan(self->pending, writes);
 	bool is_committed;
 
 	plan.is_replace = true;
-	plan.data_sequence_number = write->basis.sequence_number;
+	plan.data_sequence_number = self->basis.sequence_number;
 	plan.merging = merges_manifests ? MERGE_NOW : MERGE_WHEN_DUE;
-	is_committed = writes_commit(writes, &plan, visible->version.state);
+	is_committed = writes_commit(writes, &plan, write->version.state);
 	MemoryContextSwitchTo(caller);
-	pending_drop_write(write);
+	pending_drop_write(self);
 	return is_committed ? plan.snapshot_id : ICE_NO_SNAPSHOT;
 }

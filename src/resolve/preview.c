@@ -196,7 +196,7 @@ preview_manifest(const TableState *state, const ManifestFile *listed)
 	{
 		const FlatManifest *manifest = (const FlatManifest *) flat_array(manifests) + i;
 
-		if (bytes_equal(flat_bytes(&manifest->path), flat_bytes(&listed->path)))
+		if (strcmp(flat_array(&manifest->path), flat_array(&listed->path)) == 0)
 			return flat_array(&manifest->blob);
 	}
 	return NULL;

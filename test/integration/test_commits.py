@@ -142,7 +142,8 @@ def test_manifests_are_merged_without_losing_a_field(db, warehouse):
     )
     parts = ["region", "price", "at", "day", "raw", "x", "bucket(3, key)"]
     table = Written(db, warehouse, "t", parts, {"commit.manifest.min-count-to-merge": 4}, columns)
-    row = """{0}, 'r{0}', 0, -{0}.25, '1969-01-0{0}', '2025-01-0{0}', gen_random_uuid(), 'a{0}', {0}"""
+    row = """{0}, 'r{0}', 0, -{0}.25, '1969-01-0{0}', '2025-01-0{0}',
+             gen_random_uuid(), 'a{0}', {0}"""
     db.execute(f"INSERT INTO t VALUES ({row.format(1)}), ({row.format(2)})")
     db.execute("INSERT INTO t (id, x) VALUES (3, 'NaN')")
     with table.theirs() as theirs:

@@ -6,7 +6,8 @@ from support.backends import only
 from support.commits import Written, attach_updatable
 
 EVENTS = """id bigint NOT NULL, "Kind" varchar(9), at timestamptz, price numeric(9,2), tags text[],
-            note text OPTIONS (column_name 'the note'), file text OPTIONS (metadata_column 'file')"""
+            note text OPTIONS (column_name 'the note'),
+            file text OPTIONS (metadata_column 'file')"""
 
 
 def test_a_table_and_its_namespace_are_created(db, backend):
@@ -16,7 +17,8 @@ def test_a_table_and_its_namespace_are_created(db, backend):
     db.create_foreign_table("events", EVENTS, namespace=namespace)
     db.execute("COMMENT ON COLUMN events.at IS 'when it \"happened\"'")
     db.execute("""SELECT iceberg_create_table('events', ARRAY['day(at)', 'bucket(4, ID)', '"Kind"'],
-                  ARRAY['price DESC', 'truncate(note, 3) NULLS FIRST'], '{"a b": 1.50, "on": true}')""")
+                  ARRAY['price DESC', 'truncate(note, 3) NULLS FIRST'],
+                  '{"a b": 1.50, "on": true}')""")
 
     table = place.catalog.load_table(f"{namespace}.events")
     assert [(f.name, str(f.field_type), f.required) for f in table.schema().fields] == [

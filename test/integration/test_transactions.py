@@ -128,11 +128,35 @@ def test_rollbacks_remove_their_files(db, backend):
         wait_until(lambda: table.stored_files() == stored, "the files to go")
 
     db.execute("""DO $$ BEGIN FOR i IN 6..9 LOOP
-                      BEGIN INSERT INTO t VALUES (i); PERFORM FROM t WHERE i > 7; PERFORM 1 / (i % 2);
+                      BEGIN INSERT INTO t VALUES (i); PERFORM FROM t WHERE i > 7;
+                            PERFORM 1 / (i % 2);
                       EXCEPTION WHEN division_by_zero THEN END;
                   END LOOP; END $$""")
     assert table.their_ids() == [1, 2, 7, 9]
     assert (table.operations(), table.orphans()) == (["append", "append"], set())
+
+
+def test_inserts_in_savepoints_share_a_file_and_bounded_memory(db, warehouse):
+    table = Written(db, warehouse)
+    db.execute("""BEGIN; DO $$ BEGIN FOR i IN 1..2000 LOOP
+                      BEGIN INSERT INTO t VALUES (i); PERFORM 1 / (i % 10);
+                      EXCEPTION WHEN division_by_zero THEN END;
+                  END LOOP; END $$""")
+    writes = "SELECT count(*) FROM pg_backend_memory_contexts WHERE name = 'iceberg_fdw write'"
+    assert db.value(writes) <= 2
+    db.execute("COMMIT")
+    assert table.their_ids() == [number for number in range(1, 2001) if number % 10]
+    assert db.value("SELECT count(*) FROM iceberg_files('t')") == 1
+
+
+@only("filesystem", "jdbc")
+def test_a_procedure_commits_as_it_goes(db, backend):
+    table = Written(db, backend.place)
+    db.execute("""DO $$ BEGIN FOR i IN 1..3 LOOP
+                      INSERT INTO t SELECT count(*) * 10 + i FROM t;
+                      IF i = 2 THEN ROLLBACK; ELSE COMMIT; END IF;
+                  END LOOP; END $$""")
+    assert (table.their_ids(), table.operations()) == ([1, 13], ["append", "append"])
 
 
 def test_a_rollback_survives_a_store_that_is_down(db, lake):

@@ -18,8 +18,8 @@ COLUMNS = "id bigint, region text, amount integer"
 COMMIT = r"POST .*/tables/"  # for a catalog's proxy
 
 
-def attach_updatable(db: Session, place: Warehouse, **options: object) -> None:
-    place.attach(db, updatable="true", **options)
+def attach_updatable(db: Session, place: Warehouse) -> None:
+    place.attach(db, updatable="true")
     _open_if_local(place)
 
 
