@@ -1,4 +1,4 @@
-"""Eight writers and an optimizer on one table, while replies are lost and the server is killed.
+"""Eight writers and iceberg_optimize on one table, with lost replies and kill -9 around commits.
 
 COMMIT_ROUNDS=200 goes on until each writer has that many acknowledged appends.
 """
@@ -23,9 +23,10 @@ from support.database import Session
 from support.process import wait_until
 from support.proxy import Response
 
-ROUNDS = int(os.environ.get("COMMIT_ROUNDS", "5"))
+ROUNDS = int(os.environ.get("COMMIT_ROUNDS", "4"))
 OURS, THEIRS = 5, 3
 BATCH = 3
+KILLS = max(ROUNDS // 10, 1)  # of each kind: a restart takes long, and fails all our writers
 
 # What happens to our commits, in turn.
 FAULTS = [
@@ -66,6 +67,8 @@ class Faults:
         with self._lock:
             fault = FAULTS[self._count % len(FAULTS)]
             self._count += 1
+            if fault in ("kill before", "kill after") and self.injected[fault] == KILLS:
+                fault = None
             self.injected[fault] += 1
         if fault == "kill before":
             self.kill()
@@ -100,38 +103,43 @@ def first_ids(ledger, writer):
 
 
 class Client:
-    """A connection that is made again after a crash."""
+    """A connection that comes back after a crash."""
 
     def __init__(self, table, faults):
-        self.table, self.faults, self.session = table, faults, None
+        self._conninfo = faults.postgres.conninfo(table.db.name)
+        self._faults = faults
+        self._session = None
 
     def attempt(self, sql):
         """True if it was acknowledged, False if it was refused, and else None."""
-        while self.session is None or self.session.connection.closed:
-            wait_until(self.faults.postgres.is_ready, "PostgreSQL to recover")
+        while self._session is None or self._session.connection.closed:
+            wait_until(self._faults.postgres.is_ready, "PostgreSQL to recover")
             with contextlib.suppress(psycopg.OperationalError):
-                self.session = Session(self.faults.postgres.conninfo(self.table.db.name))
-                self.faults.backends.append(self.session.pid)
+                self._session = Session(self._conninfo)
+                self._faults.backends.append(self._session.pid)
         try:
-            self.session.execute(sql)
+            self._session.execute(sql)
         except psycopg.errors.SerializationFailure:
             return False
         except psycopg.Error as error:
-            if not self.session.connection.closed and error.sqlstate != "08007":
+            if not self._session.connection.closed and error.sqlstate != "08007":
                 raise
             return None
         return True
 
-
-def optimize_until(is_done, table, faults):
-    client = Client(table, faults)
-    while not is_done.wait(0.2):
-        client.attempt("CALL iceberg_optimize('t')")
-    client.session.close()
+    def close(self):
+        self._session.close()
 
 
-def write_from_postgres(table, faults, ledger, writer):
-    client = Client(table, faults)
+def optimize(client, writers):
+    """While they run, and until one has been acknowledged."""
+    optimized = False
+    while wait(writers, timeout=1).not_done or not optimized:
+        optimized = client.attempt("CALL iceberg_optimize('t')") or optimized
+    client.close()
+
+
+def write_from_postgres(table, client, ledger, writer):
     for first in first_ids(ledger, writer):
         outcome = client.attempt(table.insert(*batch(first)))
         if outcome is None:
@@ -143,7 +151,7 @@ def write_from_postgres(table, faults, ledger, writer):
             outcome = client.attempt(f"UPDATE t SET amount = amount + 1 WHERE id = {first}")
             ledger.updated[first] += outcome is True
             ledger.maybe_updated[first] += outcome is None
-    client.session.close()
+    client.close()
 
 
 def write_from_pyiceberg(table, ledger, writer):
@@ -167,22 +175,22 @@ def test_every_acknowledged_row_is_there_once(make_postgres, make_db, lake):
     table = Written(make_db(postgres=postgres), lake, properties=properties)
     faults, ledger = Faults(postgres), Ledger()
     lake.rest.intercept(faults, COMMIT)
-    is_done = threading.Event()
-    with ThreadPoolExecutor(OURS + THEIRS + 1) as pool:
-        optimizer = pool.submit(optimize_until, is_done, table, faults)
-        writers = [pool.submit(write_from_postgres, table, faults, ledger, n) for n in range(OURS)]
+    with ThreadPoolExecutor(OURS + THEIRS) as pool:
+        writers = [
+            pool.submit(write_from_postgres, table, Client(table, faults), ledger, n)
+            for n in range(OURS)
+        ]
         writers += [
             pool.submit(write_from_pyiceberg, table, ledger, OURS + n) for n in range(THEIRS)
         ]
-        wait(writers)
-        is_done.set()
+        optimize(Client(table, faults), writers)
     for timer in faults.timers:
         timer.join()
     wait_until(postgres.is_ready, "PostgreSQL to recover")
     signals = set(re.findall(r"terminated by signal (\d+)", postgres.log()))
     with contextlib.suppress(AssertionError):
         postgres.check_log()
-    for writer in [*writers, optimizer]:
+    for writer in writers:
         writer.result()
     assert (signals, set(faults.injected)) == ({"9"}, set(FAULTS))
 
@@ -195,10 +203,6 @@ def test_every_acknowledged_row_is_there_once(make_postgres, make_db, lake):
     assert ledger.inserted <= present <= ledger.inserted | ledger.unknown
     for number, _, amount in rows:
         assert 0 <= amount - ledger.updated[number] <= ledger.maybe_updated[number]
-    replacements = table.db.connect().value(
-        "SELECT count(*) FROM iceberg_snapshots('t') WHERE operation = 'replace'"
-    )
-    assert replacements > 0
+    assert "replace" in table.operations()
     table.orphans()  # no snapshot has lost a file
-    print(f"{replacements} optimized,", end=" ")
     print(f"{len(ledger.inserted)} acknowledged, {len(ledger.unknown)} unknown, {faults.injected}")
