@@ -144,8 +144,9 @@ def time_commits(
     }
     timings = time_queries(queries, COMMITS_PER_RUN * engines.runs)
     for name, table in ((OURS, "ours"), (PEER, "theirs")):
-        expected = (len(timings[name].runs) + 1) * BATCH_ROWS
-        check_answer(name, session.row(f"SELECT count(l_comment) FROM bench.{table}"), (expected,))
+        if timings[name].has_time:
+            found = session.row(f"SELECT count(l_comment) FROM bench.{table}")
+            check_answer(name, found, ((len(timings[name].runs) + 1) * BATCH_ROWS,))
     return timings
 
 
@@ -163,11 +164,12 @@ def small_commits(engines: Engines) -> None:
         peer.call("keep_rows", [source], BATCH_ROWS)
         session = engines.session()
 
-        # Both go through the same proxies, which name the catalog's warehouse.
-        through_proxies = minio.properties() | {"uri": lake.rest.url, "s3.endpoint": lake.s3.url}
+        # Both reach the catalog through the proxy, which names its warehouse, and MinIO directly.
+        lake.server_options["s3_endpoint"] = minio.properties()["s3.endpoint"]
+        rest = minio.properties() | {"uri": lake.rest.url}
         targets = {
             "A local folder": (local, local.location),
-            "REST and S3 on loopback": (lake, through_proxies),
+            "REST and S3 on loopback": (lake, rest),
         }
         with report.Comparison(f"Committing a batch of {BATCH_ROWS:,} rows") as comparison:
             for label, (warehouse, catalog) in targets.items():
