@@ -46,7 +46,8 @@ CREATE TABLE iceberg_link_passes (
 );
 COMMENT ON TABLE iceberg_link_passes IS 'how the last sync of each link went';
 
--- A row with an empty table_name holds the problem of a namespace.
+-- A row with an empty table_name holds the problem of a namespace. problem_after is when the last
+-- good pass before the problem ended, so problems that one pass has found have the same.
 CREATE TABLE iceberg_linked_tables (
     link bigint,
     uuid_hash bigint,
@@ -56,6 +57,7 @@ CREATE TABLE iceberg_linked_tables (
     table_name text COLLATE "C",
     wanted_name text,
     problem text,
+    problem_after timestamptz,
     awaits_listing boolean NOT NULL DEFAULT false,
     attempts integer NOT NULL DEFAULT 0,
     attempted_at timestamptz,
@@ -67,6 +69,7 @@ CREATE TABLE iceberg_linked_tables (
 CREATE INDEX ON iceberg_linked_tables (uuid_hash);
 CREATE INDEX ON iceberg_linked_tables (link, checked_at) WHERE problem IS NULL;
 CREATE INDEX ON iceberg_linked_tables (link, awaits_listing, retry_at) WHERE problem IS NOT NULL;
+CREATE INDEX ON iceberg_linked_tables (link, problem_after) WHERE rel IS NULL;
 COMMENT ON TABLE iceberg_linked_tables IS 'the foreign table or the problem of each linked table';
 
 CREATE PROCEDURE iceberg_link(

@@ -8,9 +8,10 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/indexing.h"
-#include "catalog/pg_type.h"
+#include "commands/defrem.h"
+#include "foreign/foreign.h"
 #include "lib/stringinfo.h"
-#include "utils/array.h"
+#include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -47,26 +48,34 @@ create_command(const IceTable *table, const SchemaDrift *drift, NewTable target)
 	return sql.data;
 }
 
-/* As pg_attribute holds them. */
+static DefElem *
+option_make(char *name, const char *value)
+{
+	return makeDefElem(name, (Node *) makeString(pstrdup(value)), -1);
+}
+
+/* As pg_attribute holds them, and validated as they will be when a dump is restored. */
 static Datum
-column_options(const ColumnPlan *column)
+column_options(const ColumnPlan *column, Oid validator)
 {
 	const char *field_name = column_plan_name_option(column);
-	Datum options[2] = {CStringGetTextDatum(psprintf("field_id=%d", column->field_id))};
-	int count = 1;
+	List *options = list_make1(option_make("field_id", psprintf("%d", column->field_id)));
 
 	if (field_name != NULL)
-		options[count++] = CStringGetTextDatum(psprintf("column_name=%s", field_name));
-	return PointerGetDatum(construct_array(options, count, TEXTOID, -1, false, TYPALIGN_INT));
+		options = lappend(options, option_make("column_name", field_name));
+	return transformGenericOptions(AttributeRelationId, (Datum) 0, options, validator);
 }
 
 /*
  * Given in the command, each column's options would be an ALTER TABLE of their own, after which
- * PostgreSQL reads the whole table's definition again.  That costs as much as all the rest.
+ * PostgreSQL reads the whole table's definition again.  That costs as much as all the rest.  So
+ * this makes the update that ALTER TABLE would, on a table that no other connection can see yet.
  */
 static void
 columns_set_options(Oid relid, const List *columns)
 {
+	const ForeignServer *server = GetForeignServer(GetForeignTable(relid)->serverid);
+	Oid validator = GetForeignDataWrapper(server->fdwid)->fdwvalidator;
 	Relation attributes = table_open(AttributeRelationId, RowExclusiveLock);
 	CatalogIndexState indexes = CatalogOpenIndexes(attributes);
 	int changed = Anum_pg_attribute_attfdwoptions;
@@ -75,7 +84,7 @@ columns_set_options(Oid relid, const List *columns)
 
 	foreach (cell, columns)
 	{
-		Datum options = column_options(((const ColumnDrift *) lfirst(cell))->plan);
+		Datum options = column_options(((const ColumnDrift *) lfirst(cell))->plan, validator);
 		HeapTuple old = SearchSysCacheAttNum(relid, (int16) (foreach_current_index(cell) + 1));
 		HeapTuple new;
 

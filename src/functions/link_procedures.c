@@ -163,17 +163,15 @@ call_conclude(Call *call)
 				errhint("Raise max_worker_processes, or call iceberg_sync_link yourself."));
 }
 
+/* A sync of everything takes over the lock of the pass. */
 static void
 call_sync(Call *call)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	Sync *sync = sync_begin(call->request);
-	bool is_pass = call->request.kind == SYNC_EVERYTHING;
 	ErrorData *volatile error = NULL;
 
 	call->progress = sync_progress(sync);
-	if (is_pass)
-		lock_pass(call->request.server);
 	PG_TRY();
 	{
 		sync_drive(sync);
@@ -189,7 +187,7 @@ call_sync(Call *call)
 	sync_end(sync);
 	if (error != NULL)
 		ReThrowError(error);
-	if (is_pass)
+	if (call->request.kind == SYNC_EVERYTHING)
 		unlock_pass(call->request.server);
 }
 
@@ -237,6 +235,19 @@ call_define(void *arg)
 	Call *call = arg;
 
 	call->is_new = link_define(call->request.server, &call->settings);
+
+	/* From before the link is visible, so that the worker never begins the same work. */
+	lock_pass(call->request.server);
+}
+
+/* The lock stops the worker's pass, which not everyone may do. */
+static void
+call_take_pass(void *arg)
+{
+	Oid server = ((const Call *) arg)->request.server;
+
+	link_require_control(link_require(server));
+	lock_pass(server);
 }
 
 Datum
@@ -245,16 +256,12 @@ iceberg_link(PG_FUNCTION_ARGS)
 	Call call = {{call_begin(fcinfo, "iceberg_link", true), SYNC_EVERYTHING, .commits = true}};
 
 	call.settings = settings_from_arguments(fcinfo);
-
-	/* From before the link is visible, so that the worker never begins the same work. */
-	lock_pass(call.request.server);
 	step_run_or_fail(GetUserId(), true, call_define, &call);
 
 	/* It takes over if this call is cancelled. */
 	if (call.settings.interval_ms > 0)
 		(void) link_worker_wake();
 	call_sync(&call);
-	unlock_pass(call.request.server);
 	SPI_finish();
 	PG_RETURN_VOID();
 }
@@ -272,6 +279,8 @@ iceberg_sync_link(PG_FUNCTION_ARGS)
 	call.request.namespace = text_argument(fcinfo, 1);
 	call.request.table = text_argument(fcinfo, 2);
 	call.request.commits = call_may_commit(fcinfo);
+	if (kind == SYNC_EVERYTHING)
+		step_run_or_fail(GetUserId(), true, call_take_pass, &call);
 	call_sync(&call);
 	SPI_finish();
 	PG_RETURN_VOID();

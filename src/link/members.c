@@ -1,6 +1,6 @@
 /*
  * members.c
- *		The rows that a link keeps of its namespaces and tables.
+ *		The rows that a link keeps of its tables, and of problems.
  */
 #include "postgres.h"
 
@@ -10,20 +10,21 @@
 #include "utils/timestamp.h"
 
 #include "link/members.h"
+#include "link/namespaces.h"
 #include "link/store.h"
 
 /* The wait before a retry starts at a second, and doubles up to this many. */
 #define MAX_BACKOFF_SECONDS "600"
 
+/* With that backoff, so many attempts take a day. */
+#define ATTEMPTS_IN_A_DAY "150"
+
+#define LAST_GOOD_PASS                                                                             \
+	"(SELECT coalesce(succeeded_at, 'epoch') FROM @iceberg_link_passes WHERE link = $1)"
+
 #define SELECT_MEMBERS                                                                             \
 	"SELECT namespace, table_name, (SELECT ftrelid FROM pg_foreign_table WHERE ftrelid = rel),"    \
 	" wanted_name, checked_at, problem, awaits_listing, retry_at FROM @iceberg_linked_tables "
-
-#define SELECT_NAMESPACES                                                                          \
-	"SELECT namespace, schema_name, tables, (SELECT retry_at FROM @iceberg_linked_tables t"        \
-	"  WHERE t.link = n.link AND t.namespace = n.namespace AND table_name = ''"                    \
-	"  AND problem = 'failing')"                                                                   \
-	" FROM @iceberg_linked_namespaces n "
 
 static const char *const problem_names[] = {
 	[PROBLEM_FAILING] = "failing", [PROBLEM_BLOCKED] = "blocked", [PROBLEM_MISSING] = "missing"};
@@ -62,14 +63,21 @@ members_from(StoreRows rows)
 	return members;
 }
 
+static Member *
+member_from(StoreRows rows)
+{
+	List *members = members_from(rows);
+
+	return members != NIL ? linitial(members) : NULL;
+}
+
 Member *
 member_find(const Link *link, const char *namespace, const char *name)
 {
 	static StoreQuery query = {"ltt", SELECT_MEMBERS
 							   "WHERE link = $1 AND namespace = $2 AND table_name = $3"};
-	List *members = members_from(store_run(&query, link->id, namespace, name));
 
-	return members != NIL ? linitial(members) : NULL;
+	return member_from(store_run(&query, link->id, namespace, name));
 }
 
 List *
@@ -95,6 +103,19 @@ members_with_uuid(const Link *link, const char *uuid)
 	static StoreQuery query = {"l", SELECT_MEMBERS "WHERE uuid_hash = $1 LIMIT 4"};
 
 	return uuid[0] != '\0' ? members_from(store_run(&query, uuid_hash(link, uuid))) : NIL;
+}
+
+Member *
+member_possible_successor(const Link *link, const Member *member)
+{
+	static StoreQuery query = {
+		"ltt", SELECT_MEMBERS
+		"WHERE link = $1 AND rel IS NULL AND (table_name > '' OR problem = 'failing')"
+		" AND problem_after >= (SELECT coalesce(problem_after, " LAST_GOOD_PASS ")"
+		"  FROM @iceberg_linked_tables WHERE link = $1 AND namespace = $2 AND table_name = $3"
+		"  AND attempts < " ATTEMPTS_IN_A_DAY ") ORDER BY problem_after LIMIT 1"};
+
+	return member_from(store_run(&query, link->id, member->namespace, member->name));
 }
 
 List *
@@ -136,8 +157,9 @@ member_note_success(const Link *link, const char *namespace, const char *name, O
 		"INSERT INTO @iceberg_linked_tables (link, namespace, table_name, rel, uuid_hash,"
 		" checked_at) VALUES ($1, $2, $3, $4, $5, $6)"
 		" ON CONFLICT (link, namespace, table_name) DO UPDATE SET rel = $4, uuid_hash = $5,"
-		" checked_at = $6, wanted_name = NULL, problem = NULL, awaits_listing = false,"
-		" attempts = 0, attempted_at = NULL, retry_at = NULL, error_code = NULL, error = NULL"};
+		" checked_at = $6, wanted_name = NULL, problem = NULL, problem_after = NULL,"
+		" awaits_listing = false, attempts = 0, attempted_at = NULL, retry_at = NULL,"
+		" error_code = NULL, error = NULL"};
 
 	(void) store_run(&query, link->id, namespace, name, rel, uuid_hash(link, uuid), checked_at);
 }
@@ -148,10 +170,13 @@ member_note_problem(const Link *link, const Member *member, int sqlstate, const 
 	static StoreQuery query = {
 		"lttttbTTtt",
 		"INSERT INTO @iceberg_linked_tables AS t (link, namespace, table_name, wanted_name,"
-		" problem, awaits_listing, attempts, attempted_at, retry_at, error_code, error)"
-		" VALUES ($1, $2, $3, $4, $5, $6, 1, $7, coalesce($8, $7 + interval '1 s'), $9, $10)"
+		" problem, awaits_listing, attempts, attempted_at, retry_at, error_code, error,"
+		" problem_after)"
+		" VALUES ($1, $2, $3, $4, $5, $6, 1, $7, coalesce($8, $7 + interval '1 s'), $9, $10,"
+		" " LAST_GOOD_PASS ")"
 		" ON CONFLICT (link, namespace, table_name) DO UPDATE"
 		" SET wanted_name = coalesce($4, t.wanted_name), problem = $5, awaits_listing = $6,"
+		" problem_after = coalesce(t.problem_after, excluded.problem_after),"
 		" attempts = t.attempts + 1, attempted_at = $7, error_code = $9, error = $10,"
 		" retry_at = coalesce($8, $7 + interval '1 s'"
 		"  * least(2 ^ least(t.attempts, 30), " MAX_BACKOFF_SECONDS "))"};
@@ -200,85 +225,4 @@ members_adopt(const Link *link)
 
 	if (store_run(&tables, link->id, link->server, link->role).count > 0)
 		(void) store_run(&namespaces, link->id);
-}
-
-static List *
-namespaces_from(StoreRows rows)
-{
-	List *namespaces = NIL;
-
-	for (int i = 0; i < rows.count; i++)
-	{
-		LinkedNamespace *namespace = palloc(sizeof(LinkedNamespace));
-
-		*namespace = (LinkedNamespace){store_text(rows, i, 0), store_text(rows, i, 1),
-									   DatumGetInt32(store_value(rows, i, 2)),
-									   DatumGetTimestampTz(store_value(rows, i, 3))};
-		namespaces = lappend(namespaces, namespace);
-	}
-	return namespaces;
-}
-
-List *
-namespaces_of_link(const Link *link)
-{
-	static StoreQuery query = {"l", SELECT_NAMESPACES "WHERE link = $1 ORDER BY namespace"};
-
-	return namespaces_from(store_run(&query, link->id));
-}
-
-LinkedNamespace *
-namespace_find(const Link *link, const char *key_or_schema)
-{
-	static StoreQuery by_key = {"lt", SELECT_NAMESPACES "WHERE link = $1 AND namespace = $2"};
-	static StoreQuery by_schema = {"lt",
-								   SELECT_NAMESPACES "WHERE link = $1 AND schema_name = $2::name"};
-	List *found = namespaces_from(store_run(&by_key, link->id, key_or_schema));
-
-	if (found == NIL)
-		found = namespaces_from(store_run(&by_schema, link->id, key_or_schema));
-	return found != NIL ? linitial(found) : NULL;
-}
-
-const char *
-namespace_add_tables(const Link *link, const char *key, int count)
-{
-	static StoreQuery query = {
-		"lti", "INSERT INTO @iceberg_linked_namespaces AS n (link, namespace, tables)"
-			   " VALUES ($1, $2, greatest($3, 0)) ON CONFLICT (link, namespace)"
-			   " DO UPDATE SET tables = greatest(n.tables + $3, 0) RETURNING schema_name"};
-
-	return store_text(store_run(&query, link->id, key, count), 0, 0);
-}
-
-void
-namespace_set_tables(const Link *link, const char *key, int count)
-{
-	static StoreQuery query = {"lti", "UPDATE @iceberg_linked_namespaces SET tables = $3"
-									  " WHERE link = $1 AND namespace = $2 AND tables <> $3"};
-
-	(void) store_run(&query, link->id, key, count);
-}
-
-/* Another row has the name if its schema was left out of a dump. */
-void
-namespace_set_schema(const Link *link, const char *key, const char *schema_name)
-{
-	static StoreQuery release = {"t", "UPDATE @iceberg_linked_namespaces SET schema_name = NULL"
-									  " WHERE schema_name = $1::name"};
-	static StoreQuery take = {"ltt", "UPDATE @iceberg_linked_namespaces SET schema_name = $3"
-									 " WHERE link = $1 AND namespace = $2"};
-
-	(void) store_run(&release, schema_name);
-	(void) store_run(&take, link->id, key, schema_name);
-}
-
-void
-namespace_delete(const Link *link, const char *key)
-{
-	static StoreQuery query = {
-		"lt", "DELETE FROM @iceberg_linked_namespaces WHERE link = $1 AND namespace = $2"};
-
-	member_delete(link, key, NAMESPACE_ITSELF);
-	(void) store_run(&query, link->id, key);
 }

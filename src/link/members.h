@@ -1,8 +1,8 @@
 /*
  * members.h
- *		The rows that a link keeps of its namespaces and tables.  For this folder only.
+ *		The rows that a link keeps of its tables, and of problems.  For this folder only.
  *
- * Both go by keys (see link/names.h).  Changing a row needs the lock of its namespace.
+ * They go by keys (see link/names.h).  Changing a row needs the lock of its namespace.
  */
 #ifndef ICE_LINK_MEMBERS_H
 #define ICE_LINK_MEMBERS_H
@@ -32,16 +32,15 @@ typedef struct Member
 	TimestampTz retry_at;
 } Member;
 
-typedef struct LinkedNamespace
-{
-	const char *key;
-	const char *schema_name; /* or NULL */
-	int tables;
-	TimestampTz retry_at; /* 0 unless it is failing */
-} LinkedNamespace;
-
 /* NULL if there is none. */
 extern Member *member_find(const Link *link, const char *namespace, const char *name);
+
+/*
+ * What a table that the catalog now denies may have been renamed to: a name that could not be
+ * linked, or a namespace that could not be listed, since the pass that missed the table.  NULL if
+ * there is none, or the table has waited for about a day.
+ */
+extern Member *member_possible_successor(const Link *link, const Member *member);
 
 /* Each gives a List of Member. */
 extern List *members_of_namespace(const Link *link, const char *namespace); /* by name */
@@ -65,18 +64,5 @@ extern void member_delete(const Link *link, const char *namespace, const char *n
 
 /* Makes rows for the foreign tables that have the option "linked", as after a restore. */
 extern void members_adopt(const Link *link);
-
-/* Of LinkedNamespace, by key. */
-extern List *namespaces_of_link(const Link *link);
-
-/* By its key, or else by its schema's name.  NULL if there is none. */
-extern LinkedNamespace *namespace_find(const Link *link, const char *key_or_schema);
-
-/* Adds to its count of tables, making its row if need be.  Returns its schema's name, or NULL. */
-extern const char *namespace_add_tables(const Link *link, const char *key, int count);
-
-extern void namespace_set_tables(const Link *link, const char *key, int count);
-extern void namespace_set_schema(const Link *link, const char *key, const char *schema_name);
-extern void namespace_delete(const Link *link, const char *key);
 
 #endif

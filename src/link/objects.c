@@ -139,6 +139,13 @@ linked_table_update(const Link *link, const Member *member, const TableMetadata 
 	IceTable *table;
 
 	member_lock_to_change(link, member);
+
+	/* PostgreSQL would alter those too, and drop their data with a column. */
+	if (find_inheritance_children(member->rel, NoLock) != NIL)
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot alter foreign table %s because other tables inherit from it",
+					   relation_sql_name(member->rel)),
+				errhint("iceberg_sync_schema alters it, and them."));
 	table = ice_table_open(member->rel, GetUserId());
 	schema_sync_apply(member->rel, schema_drift_find(table, metadata));
 

@@ -9,6 +9,7 @@
 #define ICE_LINK_OBJECTS_H
 
 #include "link/members.h"
+#include "link/namespaces.h"
 #include "table/metadata.h"
 
 typedef struct Namespace

@@ -95,9 +95,8 @@ parameter_take(char letter, va_list *arguments)
 }
 
 static void
-query_prepare(StoreQuery *query)
+query_prepare(StoreQuery *query, const char *schema)
 {
-	const char *schema = quote_identifier(get_namespace_name(get_rel_namespace(links_table)));
 	int count = (int) strlen(query->types);
 	Oid types[MAX_PARAMETERS];
 	StringInfoData sql;
@@ -107,7 +106,7 @@ query_prepare(StoreQuery *query)
 	for (const char *c = query->sql; *c != '\0'; c++)
 	{
 		if (*c == '@')
-			appendStringInfo(&sql, "%s.", schema);
+			appendStringInfo(&sql, "%s.", quote_identifier(schema));
 		else
 			appendStringInfoChar(&sql, *c);
 	}
@@ -119,20 +118,21 @@ query_prepare(StoreQuery *query)
 	if (query->plan != NULL)
 		SPI_freeplan(query->plan);
 	query->plan = plan;
-	query->planned_for = get_rel_namespace(links_table);
+	namestrcpy(&query->planned_for, schema);
 }
 
 static StoreRows
 query_execute(StoreQuery *query, Parameters *parameters)
 {
 	MemoryContext caller = CurrentMemoryContext;
+	const char *schema = get_namespace_name(get_rel_namespace(links_table));
 	StoreRows rows;
 	int result;
 
 	if (SPI_connect() != SPI_OK_CONNECT)
 		elog(ERROR, "SPI_connect failed");
-	if (query->planned_for != get_rel_namespace(links_table))
-		query_prepare(query);
+	if (strcmp(NameStr(query->planned_for), schema) != 0)
+		query_prepare(query, schema);
 	result = SPI_execute_snapshot(query->plan, parameters->values, parameters->nulls,
 								  GetLatestSnapshot(), InvalidSnapshot, false, true, 0);
 	if (result < 0)

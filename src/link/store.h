@@ -19,7 +19,7 @@ typedef struct StoreQuery
 	const char *types;
 	const char *sql; /* "@" stands for the extension's schema and a dot */
 	SPIPlanPtr plan;
-	Oid planned_for;
+	NameData planned_for; /* the schema, by the name that the plan's text has */
 } StoreQuery;
 
 /* In the memory context that was current. */

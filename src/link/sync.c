@@ -57,9 +57,10 @@ phase_check(Sync *sync)
 }
 
 /* Tables that are gone come after all new ones, any of which may be one of them renamed. */
-static const Phase phases[SYNC_KIND_COUNT][10] = {
+static const Phase phases[SYNC_KIND_COUNT][12] = {
 	[SYNC_EVERYTHING] = {phase_open, phase_note_attempt, phase_check, plan_reads, plan_discovery,
-						 plan_listings, plan_unlisted, plan_pruning, plan_sweep},
+						 plan_listings, plan_rediscovery, plan_relistings, plan_unlisted,
+						 plan_pruning, plan_sweep},
 	[SYNC_NAMESPACE] = {phase_open, phase_check, plan_named_listing, plan_unlisted, plan_pruning},
 	[SYNC_TABLE] = {phase_open, phase_check, plan_named_table},
 	[SYNC_READS] = {phase_open, phase_check, plan_reads},
@@ -304,6 +305,8 @@ jobs_apply(void *arg)
 			tries += job_conclude(job);
 		else if (sync_is_manual(sync))
 			return;
+		else
+			sync->has_skipped = true;
 		is_last = job->takes_exclusive_lock || sync->progress.error != NULL;
 		job_discard(job);
 	}

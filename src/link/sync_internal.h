@@ -51,8 +51,7 @@ typedef struct JobKind
 	/* Asks the catalog, in a fiber.  May be NULL. */
 	void (*fetch)(Job *job);
 
-	/* Each runs under the lock of the job's namespace.  An error in the first two leads to fail().
-	 */
+	/* Both run under the namespace's lock.  An error in fetch() or apply() leads to fail(). */
 	void (*apply)(Job *job);
 	void (*fail)(Job *job, ErrorData *error);
 } JobKind;
@@ -89,7 +88,9 @@ struct Sync
 	int running_count;
 	int fetched_count;
 	bool is_first; /* the link had no namespaces when it began, so nothing can have been renamed */
-	int outages;   /* in a row */
+	bool has_skipped;  /* a job, because its namespace was locked */
+	bool is_relisting; /* see plan_rediscovery() */
+	int outages;	   /* in a row */
 
 	BytesMap *namespaces_by_key;
 	List *namespaces; /* of SyncNamespace */
@@ -112,6 +113,8 @@ extern SyncNamespace *sync_named_namespace(Sync *sync);
 extern void sync_probe_catalog(Sync *sync);
 extern void plan_discovery(Sync *sync);
 extern void plan_listings(Sync *sync);
+extern void plan_rediscovery(Sync *sync);
+extern void plan_relistings(Sync *sync);
 extern void plan_named_listing(Sync *sync);
 extern void plan_pruning(Sync *sync);
 

@@ -66,9 +66,12 @@ sync_named_namespace(Sync *sync)
 {
 	const char *given = sync->request.namespace;
 	const LinkedNamespace *known = namespace_find(sync->link, given);
-	SyncNamespace *namespace =
-		namespace_by_levels(sync, namespace_parse(string_to_utf8(known ? known->key : given)));
+	SyncNamespace *namespace;
 
+	if (known == NULL)
+		known = namespace_of_schema(sync->link, given);
+	namespace =
+		namespace_by_levels(sync, namespace_parse(string_to_utf8(known ? known->key : given)));
 	namespace->is_known = known != NULL;
 	if (!namespace->is_usable)
 		name_refuse_unusable(namespace->names.key);
@@ -231,6 +234,7 @@ listing_fetch(Job *job)
 
 	if (!namespace->is_usable)
 		name_refuse_unusable(namespace->names.key);
+	namespace->is_gone = false;
 	if (!namespace->is_known && !namespace->was_found)
 		names = catalog_list_tables(catalog, namespace->names.levels);
 	else if (!catalog_try_list(catalog, namespace->names.levels, catalog_list_tables, &names))
@@ -254,13 +258,33 @@ listing_apply(Job *job)
 	plan_from_listing(job, job->fetched);
 }
 
+/* The patterns leave it out, and there is nothing of it to keep current. */
+static bool
+namespace_is_unwanted(const Sync *sync, const Namespace *names)
+{
+	const LinkedNamespace *row = namespace_find(sync->link, names->key);
+	List *members;
+	ListCell *cell;
+
+	if (row == NULL || row->schema_name != NULL ||
+		patterns_cover(sync->patterns, names->levels) != COVERS_NOTHING)
+		return false;
+	members = members_of_namespace(sync->link, names->key);
+	foreach (cell, members)
+		if (OidIsValid(((const Member *) lfirst(cell))->rel))
+			return false;
+	return true;
+}
+
 static void
 listing_fail(Job *job, ErrorData *error)
 {
 	const SyncNamespace *namespace = job->namespace;
 
 	job->namespace->is_gone = false;
-	if (namespace->is_known || namespace->was_found)
+	if (namespace_is_unwanted(job->sync, &namespace->names))
+		namespace_delete(job->sync->link, namespace->names.key);
+	else if (namespace->is_known || namespace->was_found)
 		namespace_note_problem(job, PROBLEM_FAILING, error->sqlerrcode, error_to_store(error));
 	if (job->sync->request.kind == SYNC_NAMESPACE)
 		end_sync(job, error);
@@ -323,6 +347,25 @@ plan_listings(Sync *sync)
 	}
 }
 
+/*
+ * A table that moves during a pass may be in neither namespace's listing.  The worker's next pass
+ * finds it before it is dropped.  A procedure drops at once, so it looks for new names once more.
+ */
+void
+plan_rediscovery(Sync *sync)
+{
+	sync->is_relisting = !dlist_is_empty(&sync->unlisted);
+	if (sync->is_relisting)
+		plan_discovery(sync);
+}
+
+void
+plan_relistings(Sync *sync)
+{
+	if (sync->is_relisting)
+		plan_listings(sync);
+}
+
 void
 plan_named_listing(Sync *sync)
 {
@@ -339,7 +382,7 @@ pruning_apply(Job *job)
 	const LinkedNamespace *row = namespace_find(link, key);
 	const Member *itself = member_find(link, key, NAMESPACE_ITSELF);
 
-	if (row == NULL || strcmp(row->key, key) != 0 || members_of_namespace(link, key) != NIL ||
+	if (row == NULL || members_of_namespace(link, key) != NIL ||
 		(itself != NULL && !sync_is_manual(job->sync) && itself->retry_at > job->started_at))
 		return;
 	job->takes_exclusive_lock = true;

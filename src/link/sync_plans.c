@@ -63,6 +63,8 @@ wanted_name_of(Comparison *comparison, const Listed *listed)
 static bool
 listed_member_needs_load(const Sync *sync, const Member *member)
 {
+	if (sync->is_relisting)
+		return false;
 	if (sync->request.kind == SYNC_NAMESPACE || member->problem == PROBLEM_MISSING)
 		return true;
 	if (member->problem == PROBLEM_NONE)
@@ -94,7 +96,7 @@ compare_unlisted(const Comparison *comparison, const Member *member)
 {
 	Sync *sync = comparison->sync;
 
-	if (member_was_checked_since(member, comparison->listing->started_at))
+	if (sync->is_relisting || member_was_checked_since(member, comparison->listing->started_at))
 		return;
 	if (!OidIsValid(member->rel))
 		member_delete(sync->link, member->namespace, member->name);

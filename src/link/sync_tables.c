@@ -190,14 +190,31 @@ member_was_missing(const Member *member)
 
 /*
  * Dropping takes the user's word or a listing's, besides the catalog's denial.  The worker also
- * needs an earlier denial, so that a table that is being replaced keeps its foreign table.
+ * needs an earlier denial, so that a table that is being replaced keeps its foreign table, and must
+ * have looked at every new name.
  */
 static bool
 member_may_be_dropped(const TableJob *table, const Member *member)
 {
+	const Sync *sync = table->job.sync;
+
 	return table->cause == CAUSE_NAMED ||
 		   (table->cause == CAUSE_UNLISTED &&
-			(sync_is_manual(table->job.sync) || member_was_missing(member)));
+			(sync_is_manual(sync) || (member_was_missing(member) && !sync->has_skipped)));
+}
+
+/* If it was renamed, dropping it would lose the grants and settings that should go with it. */
+static void
+refuse_drop_if_maybe_renamed(const Link *link, const Member *member)
+{
+	const Member *other = member_possible_successor(link, member);
+
+	if (other != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("the catalog lacks the table, but it may have been renamed to \"%s.%s\", "
+					   "which is not in sync",
+					   other->namespace, other->name[0] != '\0' ? other->name : "*"),
+				errdetail("To drop it now, give its name to iceberg_sync_link."));
 }
 
 static void
@@ -216,6 +233,8 @@ apply_absence(TableJob *table, const Member *member, ErrorData *error)
 		member_delete(sync->link, member->namespace, member->name);
 	else if (member_may_be_dropped(table, member))
 	{
+		if (table->cause != CAUSE_NAMED)
+			refuse_drop_if_maybe_renamed(sync->link, member);
 		table->job.takes_exclusive_lock = true;
 		linked_table_drop(sync->link, member);
 		member_delete(sync->link, member->namespace, member->name);
@@ -340,7 +359,8 @@ problem_of_error(const Job *job, const ErrorData *error)
 {
 	int code = error->sqlerrcode;
 
-	return code == ERRCODE_LOCK_NOT_AVAILABLE || code == ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST ||
+	return code == ERRCODE_LOCK_NOT_AVAILABLE || code == ERRCODE_OBJECT_IN_USE ||
+				   code == ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST ||
 				   (code == ERRCODE_FEATURE_NOT_SUPPORTED && job->takes_exclusive_lock)
 			   ? PROBLEM_BLOCKED
 			   : PROBLEM_FAILING;

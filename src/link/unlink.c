@@ -171,7 +171,7 @@ namespaces_remove_batch(void *arg)
 		const ErrorData *error;
 
 		removal->namespaces = list_delete_last(removal->namespaces);
-		if (now == NULL || strcmp(now->key, key) != 0)
+		if (now == NULL)
 			continue;
 		removal->subject = now;
 		error = step_try(namespace_drop, removal);

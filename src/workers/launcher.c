@@ -38,6 +38,9 @@
 #define SETTLE_PATIENCE (10000 * CACHE_TIME_PER_MS)
 #define SETTLE_POLL_MS 10
 
+/* Any delay will do: it is only a crash that restarts a worker, and that does so at once. */
+#define RESTART_SECONDS 10
+
 StaticAssertDecl(sizeof(WorkerKind) <= BGW_EXTRALEN, "a kind is passed in bgw_extra");
 
 typedef struct RosterSlot
@@ -170,6 +173,8 @@ worker_wake(const WorkerKind *kind, Oid database)
 	if (!is_new)
 		return is_coming;
 	process = process_describe(kind->name, kind->function, kind, database);
+	if (kind->is_lasting)
+		process.bgw_restart_time = RESTART_SECONDS;
 	if (RegisterDynamicBackgroundWorker(&process, NULL))
 		return true;
 	SpinLockAcquire(&roster->mutex);
@@ -237,6 +242,17 @@ slot_occupy(Oid database)
 	return own_slot != NULL;
 }
 
+/*
+ * PostgreSQL would restart a lasting worker that fails, for ever if its database has been dropped.
+ * A crash of the server runs no such callback.
+ */
+static void
+process_exit_for_good(int code, Datum arg)
+{
+	if (code == 1)
+		proc_exit(0);
+}
+
 void
 worker_begin(Datum argument)
 {
@@ -253,6 +269,8 @@ worker_begin(Datum argument)
 #endif
 	};
 
+	if (process_kind().is_lasting)
+		on_proc_exit(process_exit_for_good, 0);
 	process_accept_signals();
 	if (!slot_occupy(DatumGetObjectId(argument)))
 		proc_exit(0);

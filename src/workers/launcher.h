@@ -15,7 +15,9 @@ typedef struct WorkerKind
 {
 	char name[48];	   /* its backend_type, such as "iceberg_fdw prefetch" */
 	char function[48]; /* PGDLLEXPORT void function(Datum) */
-	bool is_lasting;   /* it keeps its process slot, so the kind gets under half of the slots */
+
+	/* It keeps its process slot, also over a crash, so the kind gets under half of the slots. */
+	bool is_lasting;
 } WorkerKind;
 
 /*

@@ -6,6 +6,7 @@ from pyiceberg.types import LongType, StringType
 from support.backends import only
 from support.database import identifier
 from support.links import EMPTY, SYNC, columns, link, link_state, linked, oid, problems, schemas
+from support.writable import open_to_server
 
 
 def test_a_link_follows_its_catalog(db, backend):
@@ -207,6 +208,19 @@ def test_syncing_one_namespace_or_table(db, jdbc):
     db.error("CALL iceberg_sync_link('lake', 'b', 'never')", "HV00R")
     db.error("CALL iceberg_sync_link('lake', 'never')", "HV00Q")
     assert problems(db) == {}
+
+
+def test_writing_through_a_linked_table(db, jdbc, tmp_path):
+    jdbc.create_table("a.t", {"id": [1]})
+    jdbc.attach(db, updatable="true")
+    open_to_server(tmp_path)
+    link(db)
+    db.execute("INSERT INTO a.t VALUES (2)")
+    jdbc.catalog.rename_table("a.t", "a.u")
+    db.execute(SYNC)
+    db.execute("UPDATE a.u SET id = 3 WHERE id = 2")
+    assert db.column("SELECT id FROM a.u ORDER BY id") == [1, 3]
+    assert len(jdbc.catalog.load_table("a.u").snapshots()) == 3
 
 
 def test_bad_calls(db, warehouse):

@@ -77,6 +77,77 @@ def test_a_bad_listing_drops_nothing(db, lake):
         assert (link_state(db), problems(db)) == ("linked", {})
 
 
+def test_a_table_that_may_have_been_renamed_is_not_dropped(db, lake):
+    for name in ["a.t0", "a.dropped", "a.named", "a.denied", "b.other"]:
+        lake.create_table(name, EMPTY)
+    lake.attach(db)
+    rest = lake.rest
+    rest.fail(403, "/tables/denied")
+    link(db)
+    before = oid(db, "a.t0")
+
+    # A failure that is older than the drop has nothing to do with it.
+    lake.catalog.drop_table("a.dropped")
+    db.execute(SYNC)
+    assert (oid(db, "a.dropped"), problems(db)) == (None, {"a.denied": "failing"})
+    rest.reset()
+    db.execute(SYNC)
+
+    for old, new, request, suspect in [
+        ("a.t0", "a.t1", "/tables/t1", "a.t1"),
+        ("a.t1", "b.t2", r"/b/tables(\?|$)", "b.*"),
+    ]:
+        lake.catalog.rename_table(old, new)
+        rest.fail(403, request)
+        for _ in range(2):
+            db.execute(SYNC)
+            assert (oid(db, old), problems(db)[old]) == (before, "blocked")
+        error = db.value("SELECT error FROM iceberg_links WHERE state = 'blocked'")
+        assert f'renamed to "{suspect}"' in error
+        rest.reset()
+        db.execute(SYNC)
+        assert (oid(db, new), problems(db)) == (before, {})
+
+    # It moves between the listings of two namespaces, so that both lack it.
+    def move_once_a_is_listed(_, forward):
+        wait_until(lambda: any(listing.response for listing in rest.find(r"/a/tables(\?|$)")))
+        lake.catalog.rename_table("b.t2", "a.t3")
+        return forward()
+
+    rest.clear()
+    rest.intercept(move_once_a_is_listed, r"/b/tables(\?|$)", times=1)
+    db.execute(SYNC)
+    assert (oid(db, "a.t3"), problems(db)) == (before, {})
+
+    lake.catalog.rename_table("a.named", "a.hidden")
+    rest.fail(403, "/tables/hidden")
+    db.execute(SYNC)
+    assert oid(db, "a.named")
+    db.execute("CALL iceberg_sync_link('lake', 'a', 'named')")
+    assert oid(db, "a.named") is None
+
+
+def test_excluding_a_failing_namespace_ends_its_failure(db, lake):
+    for name in ["a.t", "secret.t"]:
+        lake.create_table(name, EMPTY)
+    lake.attach(db)
+    lake.rest.fail(403, "secret")
+    link(db)
+    assert problems(db) == {"secret": "failing"}
+    link(db, "exclude => '{secret}'")
+    assert (problems(db), schemas(db)) == ({}, {"a"})
+
+
+def test_a_table_that_inherits_keeps_its_data(db, warehouse):
+    table = warehouse.create_table("a.t", {"id": [1], "old": [2]})
+    warehouse.attach(db)
+    link(db)
+    db.execute("CREATE TABLE mine () INHERITS (a.t); INSERT INTO mine VALUES (3, 4)")
+    table.update_schema().delete_column("old").commit()
+    db.execute(SYNC)
+    assert (problems(db), db.query("TABLE mine")) == ({"a.t": "blocked"}, [(3, 4)])
+
+
 def test_what_users_depend_on_is_reported(db, jdbc):
     tables = {name: jdbc.create_table(name, EMPTY) for name in ["a.viewed", "a.part", "b.t", "c.t"]}
     tables["c.t"].update_schema().add_column("used", StringType()).commit()
@@ -155,6 +226,11 @@ def test_users_may_rename_and_drop_what_is_linked(db, jdbc):
         "c_.t": "c.t",
     }
     assert [len(columns(db, name)) for name in ["a.mine", "my_b.t", "a.replaced"]] == [2, 2, 1]
+
+    # The link's own queries follow the extension's schema, and not its old name.
+    db.execute("ALTER SCHEMA public RENAME TO tools; CREATE SCHEMA public")
+    db.execute("CALL tools.iceberg_sync_link('pond')")
+    db.execute("DROP SCHEMA public; ALTER SCHEMA tools RENAME TO public")
 
     db.execute("DROP SERVER pond CASCADE")
     for table in ["linked_servers", "linked_namespaces", "linked_tables", "link_passes"]:

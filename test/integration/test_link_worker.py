@@ -1,6 +1,9 @@
 """The background sync of a link."""
 
 import itertools
+import os
+import re
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -110,6 +113,31 @@ def test_a_table_that_is_being_replaced_is_not_dropped(db, lake):
     wait_until(lambda: db.value(WORKERS) == 0, "the worker to leave")
 
 
+def test_a_rename_that_is_held_up_keeps_the_foreign_table(db, lake):
+    for name in ["a.old", "b.t"]:
+        lake.create_table(name, EMPTY)
+    lake.attach(db)
+    link(db, interval="100 ms")
+    before = oid(db, "a.old")
+
+    # The transaction keeps the worker out of the namespace that the table moves to.
+    holder = db.connect()
+    holder.execute("BEGIN; CALL iceberg_sync_link('lake', 'b', 't')")
+    lake.catalog.rename_table("a.old", "b.new")
+    asked = "SELECT retry_at < now() FROM iceberg_linked_tables WHERE table_name = 'old'"
+    wait_until(lambda: problems(db) == {"a.old": "missing"}, "the first denial")
+    wait_until(lambda: db.query(asked) != [(False,)], "the time for the second")
+    await_passes(db, 2)
+    assert oid(db, "a.old") == before
+
+    lake.rest.fail(403, "/tables/new")
+    holder.execute("COMMIT")
+    wait_until(lambda: problems(db) == {"a.old": "blocked", "b.new": "failing"}, "the failure")
+    lake.rest.reset()
+    wait_until(lambda: problems(db) == {}, "the retry")
+    assert oid(db, "b.new") == before
+
+
 def test_queries_find_changes_and_failures_are_retried(db, lake):
     tables = {
         name: lake.create_table(f"a.{name}", {"id": [1]}) for name in ["read", "unread", "bad"]
@@ -174,6 +202,20 @@ def test_a_link_survives_a_restart(make_postgres, make_db, warehouse):
     assert (session.value(WORKERS), oid(session, "a.second")) == (0, None)
     session.execute("TABLE a.t")
     wait_until(lambda: oid(session, "a.second"), "the sync after a first read")
+
+    # A crash needs neither a read nor preloading.
+    os.kill(session.pid, signal.SIGKILL)
+    wait_until(lambda: "reinitializing" in postgres.log(), "the crash")
+    with pytest.raises(AssertionError, match="terminated by signal 9"):
+        postgres.check_log()
+    warehouse.create_table("a.after_crash", EMPTY)
+    session = db.connect()
+    wait_until(lambda: oid(session, "a.after_crash"), "the sync after a crash")
+
+    # Nothing else restarts the worker, whose database may be gone.
+    session.execute(WORKERS.replace("count(*)", "pg_terminate_backend(pid, 60000)"))
+    assert session.value(WORKERS) == 0
+    assert not re.search(r'link" \(PID \d+\) exited', postgres.log())
 
     postgres.stop()
     warehouse.create_table("a.third", EMPTY)
