@@ -7,6 +7,7 @@
 #include "access/htup_details.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_foreign_server.h"
 #include "commands/defrem.h"
 #include "executor/spi.h"
 #include "foreign/foreign.h"
@@ -129,4 +130,17 @@ relation_require_owner(Oid relid)
 	if (!relation_is_own(relid))
 		aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(relid)),
 					   get_rel_name(relid));
+}
+
+void
+server_require_usage(Oid server, Oid role)
+{
+#if PG_VERSION_NUM >= 160000
+	AclResult result = object_aclcheck(ForeignServerRelationId, server, role, ACL_USAGE);
+#else
+	AclResult result = pg_foreign_server_aclcheck(server, role, ACL_USAGE);
+#endif
+
+	if (result != ACLCHECK_OK)
+		aclcheck_error(result, OBJECT_FOREIGN_SERVER, GetForeignServer(server)->servername);
 }

@@ -32,4 +32,6 @@ extern Oid relation_owner(Oid relid);
 extern void relation_require_owner(Oid relid);
 extern bool relation_is_own(Oid relid);
 
+extern void server_require_usage(Oid server, Oid role);
+
 #endif

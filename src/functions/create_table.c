@@ -4,10 +4,8 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/jsonb.h"
 #include "utils/numeric.h"
@@ -18,28 +16,13 @@
 #include "ddl/table_design.h"
 #include "exec/column_match.h"
 #include "functions/table_ddl.h"
+#include "options/text_array.h"
 
 #define DEFAULT_FORMAT_VERSION 2
 #define COMPRESSION_PROPERTY "write.parquet.compression-codec"
 
 PGDLLEXPORT Datum iceberg_create_table(PG_FUNCTION_ARGS);
 PG_FUNCTION_INFO_V1(iceberg_create_table);
-
-static List *
-terms_of_argument(FunctionCallInfo fcinfo, int number)
-{
-	List *terms = NIL;
-	Datum *texts;
-	int count = 0;
-
-	/* Without an array for them, this refuses NULLs. */
-	if (!PG_ARGISNULL(number))
-		deconstruct_array(PG_GETARG_ARRAYTYPE_P(number), TEXTOID, -1, false, TYPALIGN_INT, &texts,
-						  NULL, &count);
-	for (int i = 0; i < count; i++)
-		terms = lappend(terms, TextDatumGetCString(texts[i]));
-	return terms;
-}
 
 static const char *
 property_text(const char *key, const JsonbValue *value)
@@ -153,8 +136,8 @@ iceberg_create_table(PG_FUNCTION_ARGS)
 	table_require_updatable(table);
 	design_properties(&design, table, PG_ARGISNULL(3) ? NULL : PG_GETARG_JSONB_P(3));
 	attributes = design_schema(&design, table->relid);
-	design_partitioning(&design, table->relid, attributes, terms_of_argument(fcinfo, 1));
-	design_sort_order(&design, table->relid, attributes, terms_of_argument(fcinfo, 2));
+	design_partitioning(&design, table->relid, attributes, text_array_argument(fcinfo, 1));
+	design_sort_order(&design, table->relid, attributes, text_array_argument(fcinfo, 2));
 	adopt_ids(table, attributes, table_create_in_catalog(table, &design)->metadata);
 	PG_RETURN_VOID();
 }

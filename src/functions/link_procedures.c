@@ -13,8 +13,9 @@
 #include "utils/timestamp.h"
 
 #include "link/patterns.h"
+#include "link/locks.h"
 #include "link/step.h"
-#include "link/store.h"
+#include "options/text_array.h"
 #include "link/sync.h"
 #include "link/unlink.h"
 #include "link/worker.h"
@@ -216,12 +217,10 @@ settings_from_arguments(FunctionCallInfo fcinfo)
 	argument_require(fcinfo, 3, "schema_prefix");
 	argument_require(fcinfo, 4, "separator");
 	argument_require(fcinfo, 6, "metadata_views");
-	settings = (LinkSettings){PG_ARGISNULL(1) ? NIL : text_array_to_list(PG_GETARG_DATUM(1)),
-							  PG_ARGISNULL(2) ? NIL : text_array_to_list(PG_GETARG_DATUM(2)),
-							  text_argument(fcinfo, 3),
-							  text_argument(fcinfo, 4),
-							  interval_argument_ms(fcinfo, 5),
-							  metadata_views_parse(text_argument(fcinfo, 6))};
+	settings = (LinkSettings){
+		text_array_argument(fcinfo, 1),	 text_array_argument(fcinfo, 2),
+		text_argument(fcinfo, 3),		 text_argument(fcinfo, 4),
+		interval_argument_ms(fcinfo, 5), metadata_views_parse(text_argument(fcinfo, 6))};
 	if (!PG_ARGISNULL(1) && settings.include == NIL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("include must not be empty"), errhint("Leave it out to link everything."));

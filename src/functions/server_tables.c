@@ -4,17 +4,16 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_foreign_server.h"
 #include "foreign/foreign.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
 #include "catalog/catalog.h"
 #include "ddl/local_names.h"
 #include "functions/monitoring.h"
+#include "ddl/command.h"
 #include "functions/server.h"
 
 PGDLLEXPORT Datum iceberg_tables(PG_FUNCTION_ARGS);
@@ -23,22 +22,13 @@ PG_FUNCTION_INFO_V1(iceberg_tables);
 const ServerOptions *
 server_of_call(FunctionCallInfo fcinfo)
 {
-	const char *name;
-	AclResult result;
 	Oid server;
 
 	if (PG_ARGISNULL(0))
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("the server's name must not be null"));
-	name = NameStr(*PG_GETARG_NAME(0));
-	server = get_foreign_server_oid(name, false);
-#if PG_VERSION_NUM >= 160000
-	result = object_aclcheck(ForeignServerRelationId, server, GetUserId(), ACL_USAGE);
-#else
-	result = pg_foreign_server_aclcheck(server, GetUserId(), ACL_USAGE);
-#endif
-	if (result != ACLCHECK_OK)
-		aclcheck_error(result, OBJECT_FOREIGN_SERVER, name);
+	server = get_foreign_server_oid(NameStr(*PG_GETARG_NAME(0)), false);
+	server_require_usage(server, GetUserId());
 	return server_options_get(server);
 }
 

@@ -4,11 +4,9 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/tuplestore.h"
 
@@ -16,6 +14,7 @@
 #include "ddl/schema_sync.h"
 #include "ddl/view_tables.h"
 #include "functions/table_ddl.h"
+#include "options/text_array.h"
 
 PGDLLEXPORT Datum iceberg_sync_schema(PG_FUNCTION_ARGS);
 PG_FUNCTION_INFO_V1(iceberg_sync_schema);
@@ -61,16 +60,13 @@ iceberg_sync_schema(PG_FUNCTION_ARGS)
 }
 
 static MetadataViewSet
-views_from_array(ArrayType *array)
+views_from_names(const List *names)
 {
 	MetadataViewSet views = 0;
-	Datum *names;
-	int count;
+	ListCell *cell;
 
-	/* Without an array for them, this refuses NULLs. */
-	deconstruct_array(array, TEXTOID, -1, false, TYPALIGN_INT, &names, NULL, &count);
-	for (int i = 0; i < count; i++)
-		views |= metadata_views_parse(TextDatumGetCString(names[i]));
+	foreach (cell, names)
+		views |= metadata_views_parse(lfirst(cell));
 	return views;
 }
 
@@ -85,7 +81,7 @@ iceberg_create_metadata_views(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("table must not be null"));
 	table = table_open_to_alter(PG_GETARG_OID(0));
 	if (!PG_ARGISNULL(1))
-		views = views_from_array(PG_GETARG_ARRAYTYPE_P(1));
+		views = views_from_names(text_array_argument(fcinfo, 1));
 	else if (table->server->metadata_views != 0)
 		views = table->server->metadata_views;
 	else

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_database.h"
-#include "catalog/pg_foreign_server.h"
 #include "commands/dbcommands.h"
 #include "common/pg_prng.h"
 #include "foreign/foreign.h"
@@ -15,13 +14,13 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "ddl/command.h"
 #include "link/link.h"
 #include "link/members.h"
-#include "link/step.h"
+#include "link/locks.h"
 #include "link/store.h"
 
 #if PG_VERSION_NUM >= 160000
-#define pg_foreign_server_aclcheck(...) object_aclcheck(ForeignServerRelationId, __VA_ARGS__)
 #define pg_database_aclcheck(...) object_aclcheck(DatabaseRelationId, __VA_ARGS__)
 #endif
 
@@ -113,15 +112,6 @@ link_require(Oid server)
 				errmsg("server \"%s\" is not linked", GetForeignServer(server)->servername),
 				errhint("CALL iceberg_link(%s) links it.", link_literal(server)));
 	return link;
-}
-
-static void
-server_require_usage(Oid server, Oid role)
-{
-	AclResult result = pg_foreign_server_aclcheck(server, role, ACL_USAGE);
-
-	if (result != ACLCHECK_OK)
-		aclcheck_error(result, OBJECT_FOREIGN_SERVER, GetForeignServer(server)->servername);
 }
 
 static void

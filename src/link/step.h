@@ -1,6 +1,6 @@
 /*
  * step.h
- *		The transactions and locks in which a link does its work, in a worker or in a procedure.
+ *		The transactions in which a link does its work, in a worker or in a procedure.
  */
 #ifndef ICE_LINK_STEP_H
 #define ICE_LINK_STEP_H
@@ -35,18 +35,5 @@ extern void step_commit_lazily(void);
 
 /* Says that a table was created, altered or dropped, so that PostgreSQL's caches stay small. */
 extern void step_count_relation(void);
-
-/* Locks that only links take.  None of them holds up a query. */
-
-/* Shared by all that changes a link's objects; exclusive to set up or remove the link. */
-extern bool lock_link(Oid server, bool exclusive, bool wait);
-
-/* Taken to change a namespace's objects and rows, and kept to the transaction's end. */
-extern bool lock_namespace(Oid server, const char *namespace, bool wait);
-
-/* Held across commits by a procedure that syncs the whole link, so that the worker does not too. */
-extern void lock_pass(Oid server);
-extern void unlock_pass(Oid server);
-extern bool pass_is_locked(Oid server);
 
 #endif

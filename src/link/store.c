@@ -9,7 +9,6 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -19,6 +18,7 @@
 #include "ddl/command.h"
 #include "link/store.h"
 #include "options/extension.h"
+#include "options/text_array.h"
 
 #define LINKS_TABLE "iceberg_linked_servers"
 #define MAX_PARAMETERS 12
@@ -67,17 +67,6 @@ parameter_type(char letter)
 }
 
 static Datum
-texts_to_array(const List *texts)
-{
-	Datum *elements = palloc(list_length(texts) * sizeof(Datum));
-
-	for (int i = 0; i < list_length(texts); i++)
-		elements[i] = CStringGetTextDatum(list_nth(texts, i));
-	return PointerGetDatum(
-		construct_array(elements, list_length(texts), TEXTOID, -1, false, TYPALIGN_INT));
-}
-
-static Datum
 parameter_take(char letter, va_list *arguments)
 {
 	const void *pointer;
@@ -91,7 +80,7 @@ parameter_take(char letter, va_list *arguments)
 	pointer = va_arg(*arguments, const void *);
 	if (pointer == NULL)
 		return (Datum) 0;
-	return letter == 't' ? CStringGetTextDatum(pointer) : texts_to_array(pointer);
+	return letter == 't' ? CStringGetTextDatum(pointer) : text_array_from_list(pointer);
 }
 
 static void
@@ -191,21 +180,6 @@ store_text(StoreRows rows, int row, int column)
 	if (SPI_gettypeid(rows.tuples->tupdesc, column + 1) == NAMEOID)
 		return pstrdup(NameStr(*DatumGetName(value)));
 	return TextDatumGetCString(value);
-}
-
-List *
-text_array_to_list(Datum array)
-{
-	List *texts = NIL;
-	Datum *elements;
-	int count;
-
-	/* Without an array for them, this refuses NULLs. */
-	deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false, TYPALIGN_INT, &elements, NULL,
-					  &count);
-	for (int i = 0; i < count; i++)
-		texts = lappend(texts, TextDatumGetCString(elements[i]));
-	return texts;
 }
 
 List *

@@ -39,9 +39,6 @@ extern Datum store_value(StoreRows rows, int row, int column);
 extern char *store_text(StoreRows rows, int row, int column);
 extern List *store_texts(StoreRows rows, int row, int column);
 
-/* A text[] as a List of strings. */
-extern List *text_array_to_list(Datum array);
-
 /* An error's message and detail, as the tables keep them. */
 extern const char *error_to_store(const ErrorData *error);
 

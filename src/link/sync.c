@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "link/locks.h"
 #include "link/step.h"
 #include "link/sync_internal.h"
 #include "options/settings.h"

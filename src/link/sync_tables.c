@@ -13,6 +13,7 @@
 #include "base/task.h"
 #include "cache/cache.h"
 #include "link/names.h"
+#include "link/locks.h"
 #include "link/step.h"
 #include "link/store.h"
 #include "link/sync_internal.h"

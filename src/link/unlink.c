@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 
 #include "link/objects.h"
+#include "link/locks.h"
 #include "link/step.h"
 #include "link/unlink.h"
 #include "evidence/progress.h"

@@ -15,6 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "link/reads.h"
+#include "link/locks.h"
 #include "link/step.h"
 #include "link/sync.h"
 #include "link/worker.h"

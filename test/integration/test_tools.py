@@ -6,6 +6,7 @@ import pytest
 
 from support.database import Session
 from support.freshness import COUNT, ORDERS, add_row
+from support.links import SYNC, link, oid
 from support.monitoring import standby_of, wait_until_stored
 from support.postgres import Postgres
 from support.process import wait_until
@@ -59,6 +60,7 @@ def test_pg_upgrade_keeps_all_without_the_catalog(make_folder, lake):
                 OPTIONS (metadata_view 'files', metadata_of 'orders');
             RESET ROLE""")
         session.execute(f"SELECT iceberg_refresh('{ORDERS}', 'kept')")
+        link(session, "schema_prefix => 'lake_'")
         links = session.query(LINKS)
     assert len(links) == 3
 
@@ -71,6 +73,10 @@ def test_pg_upgrade_keeps_all_without_the_catalog(make_folder, lake):
         assert session.value(f"SELECT count(*) FROM {ORDERS}, at_main, copied, sales.a_file") == 8
         logged = "SELECT rel::text FROM iceberg_refresh_log WHERE reason = 'kept'"
         assert session.value(logged) == ORDERS
+        lake.catalog.rename_table(ORDERS, "sales.renamed")
+        before = oid(session, "lake_sales.orders")
+        session.execute(SYNC)
+        assert oid(session, "lake_sales.renamed") == before
     new.check_log()
 
 
