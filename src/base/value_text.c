@@ -206,6 +206,16 @@ json_append_string(StringInfo out, Bytes text)
 	appendStringInfoChar(out, '"');
 }
 
+char *
+json_quote(const char *text)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	json_append_string(&out, bytes_of_string(text));
+	return out.data;
+}
+
 static bool
 is_bare_in_json(IceType type, const IceValue *value)
 {

@@ -32,6 +32,7 @@ extern void ice_value_append_json(StringInfo out, IceType type, const IceValue *
 
 /* A JSON string, with the same check as above. */
 extern void json_append_string(StringInfo out, Bytes text);
+extern char *json_quote(const char *text);
 
 /* Raises the error for a string that fails bytes_are_text(). */
 extern void text_check(Bytes text);

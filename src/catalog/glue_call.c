@@ -4,9 +4,9 @@
  */
 #include "postgres.h"
 
+#include "base/value_text.h"
 #include "catalog/glue.h"
 #include "storage/aws_credentials.h"
-#include "table/update.h"
 
 #define GLUE_CONTENT_TYPE "application/x-amz-json-1.1"
 #define GLUE_URI_HINT "Check that the server's \"uri\" is Glue's own endpoint, or leave it out."

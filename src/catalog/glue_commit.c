@@ -4,9 +4,9 @@
  */
 #include "postgres.h"
 
+#include "base/value_text.h"
 #include "catalog/glue.h"
 #include "catalog/hive_types.h"
-#include "table/update.h"
 
 static CommitOutcome
 change_send(const Catalog *catalog, GlueCall *call, const char *conflict)

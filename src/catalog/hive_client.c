@@ -9,7 +9,6 @@
 #include <math.h>
 
 #include "common/hashfn.h"
-#include "common/pg_prng.h"
 #include "utils/memutils.h"
 
 #include "catalog/catalog_internal.h"
@@ -17,9 +16,6 @@
 #include "catalog/hive_socket.h"
 #include "options/settings.h"
 #include "storage/http.h"
-
-#define FIRST_BACKOFF_MS 100.0
-#define MAX_BACKOFF_MS 10000.0
 
 /* Of Thrift's TApplicationException. */
 #define EXCEPTION_MESSAGE 1
@@ -292,8 +288,7 @@ hive_call_try(HiveCall *call)
 
 	for (int retries = 0; call_each_metastore(call, metastores) && retries < most_retries;
 		 retries++)
-		socket_pause(Min(ldexp(FIRST_BACKOFF_MS, retries), MAX_BACKOFF_MS) *
-					 (1 + pg_prng_double(&pg_global_prng_state)) / 2);
+		socket_pause(http_backoff(retries));
 	if (call->outcome == HIVE_LOST && call->was_hung_up_on && !call->is_single &&
 		call->brief_ms == 0 && metastore_wants_sasl(call->address))
 		call->outcome = HIVE_WANTS_SASL;

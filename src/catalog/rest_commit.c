@@ -6,6 +6,7 @@
 
 #include "utils/memutils.h"
 
+#include "base/value_text.h"
 #include "catalog/rest.h"
 #include "storage/url.h"
 

@@ -6,9 +6,9 @@
 
 #include "utils/memutils.h"
 
+#include "base/value_text.h"
 #include "catalog/rest.h"
 #include "storage/url.h"
-#include "table/update.h"
 
 /* A file is read in many ranges, which one signature serves if the signer allows that. */
 #define KEPT_SIGNATURES 64

@@ -41,16 +41,6 @@ token_uri(const ServerOptions *server, const ServiceAccountKey *key)
 	return either(server->gcs_token_uri, DEFAULT_TOKEN_URI);
 }
 
-static char *
-json_quote(const char *text)
-{
-	StringInfoData out;
-
-	initStringInfo(&out);
-	json_append_string(&out, bytes_of_string(text));
-	return out.data;
-}
-
 /*
  * A JSON Web Token by which the service account asks for access.  Its audience is the same at a
  * private address of the login service.

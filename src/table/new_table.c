@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "base/value_text.h"
 #include "table/new_table.h"
 #include "table/update.h"
 

@@ -7,16 +7,6 @@
 #include "base/value_text.h"
 #include "table/update.h"
 
-char *
-json_quote(const char *text)
-{
-	StringInfoData out;
-
-	initStringInfo(&out);
-	json_append_string(&out, bytes_of_string(text));
-	return out.data;
-}
-
 int64
 ref_snapshot_id(const TableMetadata *metadata, const char *name)
 {

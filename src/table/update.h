@@ -75,7 +75,4 @@ extern int64 ref_snapshot_id(const TableMetadata *metadata, const char *name);
 
 extern void new_snapshot_append_json(StringInfo out, const NewSnapshot *snapshot);
 
-/* UTF-8 text as a JSON string, palloc'd. */
-extern char *json_quote(const char *text);
-
 #endif

@@ -9,6 +9,7 @@
 
 #include "miscadmin.h"
 
+#include "base/value_text.h"
 #include "table/slices.h"
 #include "table/update.h"
 
