@@ -2,7 +2,7 @@
  * token_cache.c
  *		Tokens in the shared cache, and in each process for when that is off or full.
  *
- * A record is the CacheTime at which to renew the token, and then its text with the NUL.
+ * A record is a TokenTimes, and then the token's text with the NUL.
  */
 #include "postgres.h"
 
@@ -21,11 +21,25 @@
 #define MAX_LIFE_MS (366 * 24 * 3600 * 1000.0)
 #define MAX_OWN_TOKENS 128
 
+typedef struct TokenTimes
+{
+	CacheTime renew_at;
+	CacheTime expires_at;
+} TokenTimes;
+
 typedef struct OwnToken
 {
 	Bytes key;
 	Bytes record;
 } OwnToken;
+
+typedef struct Login
+{
+	const ServerOptions *server;
+	const MappingOptions *mapping;
+	TokenFetch fetch;
+	void *arg;
+} Login;
 
 static List *own_tokens;
 
@@ -40,32 +54,48 @@ token_key(const ServerOptions *server, const MappingOptions *mapping, const char
 }
 
 static Bytes
-record_make(Token token, CacheTime sent)
+record_make(TokenTimes times, const char *text)
 {
-	double life_ms = token.life_ms > 0 ? Min(token.life_ms, MAX_LIFE_MS) : MAX_LIFE_MS;
-	double use_ms = life_ms - Min(life_ms * RENEWAL_SHARE, MAX_RENEWAL_LEAD_MS);
-	CacheTime renew_at = sent + (CacheTime) use_ms * CACHE_TIME_PER_MS;
 	StringInfoData record;
 
 	initStringInfo(&record);
-	appendBinaryStringInfo(&record, (const char *) &renew_at, sizeof(renew_at));
-	appendStringInfoString(&record, token.text);
+	appendBinaryStringInfo(&record, (const char *) &times, sizeof(times));
+	appendStringInfoString(&record, text);
 	return bytes_make(record.data, record.len + 1);
+}
+
+static Bytes
+record_of_token(Token token, CacheTime sent)
+{
+	double life_ms = token.life_ms > 0 ? Min(token.life_ms, MAX_LIFE_MS) : MAX_LIFE_MS;
+	double use_ms = life_ms - Min(life_ms * RENEWAL_SHARE, MAX_RENEWAL_LEAD_MS);
+
+	return record_make((TokenTimes){sent + (CacheTime) use_ms * CACHE_TIME_PER_MS,
+									sent + (CacheTime) life_ms * CACHE_TIME_PER_MS},
+					   token.text);
+}
+
+/* No record is one that has expired. */
+static TokenTimes
+record_times(Bytes record)
+{
+	TokenTimes times = {0};
+
+	if (record.length > 0)
+		memcpy(&times, record.data, sizeof(times));
+	return times;
 }
 
 static bool
 record_is_fresh(Bytes record)
 {
-	CacheTime renew_at;
-
-	memcpy(&renew_at, record.data, sizeof(renew_at));
-	return cache_clock() < renew_at;
+	return cache_clock() < record_times(record).renew_at;
 }
 
 static const char *
 record_text(Bytes record)
 {
-	return (const char *) record.data + sizeof(CacheTime);
+	return (const char *) record.data + sizeof(TokenTimes);
 }
 
 static bool
@@ -108,22 +138,51 @@ own_store(const CacheKey *key, Bytes record)
 		own_remove(replaced != NULL ? replaced : linitial(own_tokens));
 }
 
+/* While the login service is out of reach, a token that is still valid goes on serving. */
+static Bytes
+record_fetch(const Login *login, Bytes held, CacheTime sent)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	Bytes *record = palloc(sizeof(Bytes));
+
+	PG_TRY();
+	{
+		*record = record_of_token(login->fetch(login->server, login->mapping, login->arg), sent);
+	}
+	PG_CATCH();
+	{
+		TokenTimes times = record_times(held);
+		CacheTime left = times.expires_at - cache_clock();
+
+		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_CONNECTION_EXCEPTION || left <= 0)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(caller);
+		FlushErrorState();
+		times.renew_at = times.expires_at - left / 2;
+		*record = record_make(times, record_text(held));
+	}
+	PG_END_TRY();
+	return *record;
+}
+
 /* Pins and the claim end with the current memory context. */
 static Bytes
-record_obtain(const CacheKey *key, const ServerOptions *server, const MappingOptions *mapping,
-			  TokenFetch fetch, void *arg)
+record_obtain(const CacheKey *key, const Login *login)
 {
+	const OwnToken *own = own_find(key);
+	Bytes record = own != NULL ? bytes_copy(own->record) : (Bytes){0};
 	CachePin *pin = cache_peek_reply(key, 0);
 	CacheClaim *claim = NULL;
 	ReplyTimes times = {0};
-	Bytes record;
 
-	if (pin == NULL || !record_is_fresh(cache_pin_bytes(pin)))
+	if (pin != NULL)
+		record = cache_pin_bytes(pin);
+	if (pin == NULL || !record_is_fresh(record))
 		pin = cache_acquire_reply(key, pin != NULL ? cache_pin_times(pin).sent + 1 : 0, &claim);
 	if (pin != NULL)
 		return cache_pin_bytes(pin);
 	times.sent = cache_clock();
-	record = record_make(fetch(server, mapping, arg), times.sent);
+	record = record_fetch(login, record, times.sent);
 	times.arrived = cache_clock();
 	cache_offer_reply(key, record, record.length, times);
 	return record;
@@ -131,8 +190,7 @@ record_obtain(const CacheKey *key, const ServerOptions *server, const MappingOpt
 
 /* Callers may catch an error and go on, and others must not wait for the claim then. */
 static pg_noinline void
-own_renew(const CacheKey *key, const ServerOptions *server, const MappingOptions *mapping,
-		  TokenFetch fetch, void *arg)
+own_renew(const CacheKey *key, const Login *login)
 {
 	MemoryContext work =
 		AllocSetContextCreate(CurrentMemoryContext, "iceberg_fdw login", ALLOCSET_SMALL_SIZES);
@@ -140,7 +198,7 @@ own_renew(const CacheKey *key, const ServerOptions *server, const MappingOptions
 
 	PG_TRY();
 	{
-		own_store(key, record_obtain(key, server, mapping, fetch, arg));
+		own_store(key, record_obtain(key, login));
 	}
 	PG_CATCH();
 	{
@@ -161,7 +219,7 @@ token_cache_get(const ServerOptions *server, const MappingOptions *mapping, cons
 	const OwnToken *own = own_find(&key);
 
 	if (own == NULL || !record_is_fresh(own->record))
-		own_renew(&key, server, mapping, fetch, arg);
+		own_renew(&key, &(Login){server, mapping, fetch, arg});
 	return pstrdup(record_text(own_find(&key)->record));
 }
 

@@ -19,7 +19,8 @@ typedef Token (*TokenFetch)(const ServerOptions *server, const MappingOptions *m
 
 /*
  * A copy of a token that is not about to expire.  If there is none, one process fetches it, in a
- * memory context that is deleted afterwards, while the others wait.
+ * memory context that is deleted afterwards, while the others wait.  If the service cannot be
+ * reached, the old token serves as long as it is valid.
  */
 extern char *token_cache_get(const ServerOptions *server, const MappingOptions *mapping,
 							 const char *purpose, TokenFetch fetch, void *arg);

@@ -1,10 +1,12 @@
 """What must hold on every object store: logins, ranges, listings, errors and vended credentials."""
 
+import contextlib
 import itertools
 import random
 import re
 import time
 
+import psycopg
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -302,6 +304,28 @@ def test_a_login_is_shared_and_renewed(db, store):
     store.proxy.fail(401)
     db.error(IDS, "28000")
     assert login.count() == 5
+
+
+@pytest.mark.parametrize("module_store", ["azure"], indirect=True)
+def test_a_valid_token_outlasts_the_login_service(db, store):
+    login = store.login_server
+    db.execute("SET iceberg_fdw.max_retries = 0")
+
+    def reads_late_in_a_life_of(life):
+        """A life counts from the request, so a slow reply is due for renewal when it comes."""
+        login.reset()
+        login.clear()
+        login.edit_json(lambda grant: grant.update(expires_in=life), times=1)
+        login.delay(0.8 * life, times=1)
+        login.intercept(lambda _, forward: forward() if login.count() == 1 else Response(503))
+        declare(db, store, store.logins["login"])
+        with contextlib.suppress(psycopg.OperationalError):
+            return db.column(IDS) == [1, 2]
+        return False
+
+    life = next(filter(reads_late_in_a_life_of, (1, 5, 25)))  # a busy machine needs longer
+    assert login.requests[1].status == 503
+    db.error(f"SELECT pg_sleep({life / 5}); {IDS}", "08006", "obtain an Azure token")
 
 
 @pytest.mark.parametrize("module_store", ["azure"], indirect=True)
