@@ -60,7 +60,9 @@ catalog_load_pointer(Catalog *catalog, const TableOptions *table, const TablePoi
 	TablePointer found;
 
 	storage_check_access(catalog->server, table);
+	catalog->has_fallback = freshness_options_of(catalog->server, table).stale_if_error > 0;
 	found = catalog->ops->load_pointer(catalog, table, known);
+	catalog->has_fallback = false;
 	catalog_set_lookup(catalog, NULL, NULL);
 	MemoryContextSwitchTo(caller);
 	pointer->metadata_location = pstrdup(found.metadata_location);

@@ -52,6 +52,7 @@ struct Catalog
 	MetadataLookup lookup; /* or NULL */
 	void *lookup_arg;
 	bool wants_schema_only;
+	bool has_fallback; /* while a pointer is loaded for which stale_if_error may stand in */
 };
 
 extern const CatalogOps rest_catalog_ops;

@@ -301,6 +301,7 @@ filesystem_load_pointer(const Catalog *catalog, const TableOptions *table,
 	Storage *storage = storage_create(catalog->server, catalog->mapping, table);
 	List *candidates;
 
+	storage_set_fallback(storage, catalog->has_fallback);
 	if (table->metadata_location != NULL)
 		return pointer_of_pinned(storage, storage_pinned_metadata(table));
 	candidates = filesystem_table_folders(catalog->server, table);

@@ -16,6 +16,7 @@ catalog_request(const Catalog *catalog, const char *url, const char *subject)
 	request->url = url;
 	request->subject = subject;
 	request->max_body = MAX_SMALL_REPLY;
+	request->outwaits_503 = !catalog->has_fallback;
 	request->headers = list_make1(http_header("Accept", "application/json"));
 	return request;
 }
@@ -95,10 +96,10 @@ catalog_request_json(HttpRequest *request, const char *hint)
 const char *
 catalog_request_probe(HttpRequest *request)
 {
-	int status = http_wait(request)->status;
+	request->outwaits_503 = false;
 
 	/* A gateway's answer does not show that the catalog is there. */
-	if (status > 500)
+	if (http_wait(request)->status > 500)
 		http_refuse(request, 0, service_error_words(catalog_request_error(request)),
 					"Check that the catalog is running, and the server's \"uri\".");
 	return psprintf("%s answers", string_for_message(request->url));

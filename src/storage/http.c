@@ -228,10 +228,14 @@ static void
 transfer_settle(Transfer *transfer, CURLcode result)
 {
 	bool is_throttled;
+	bool is_borne;
 	bool may_pass;
 
 	transfer_conclude(transfer, result);
 	is_throttled = transfer_is_throttled(transfer);
+	is_borne =
+		is_throttled || (transfer->request.outwaits_503 && transfer->failure == FAILURE_NONE &&
+						 transfer->reply.status == HTTP_SERVICE_UNAVAILABLE);
 	may_pass = is_throttled || transfer_failed_for_now(transfer);
 	if (transfer->failure != FAILURE_NONE ? transfer_was_sent(transfer)
 										  : transfer->reply.status >= 500 && !is_throttled)
@@ -245,7 +249,7 @@ transfer_settle(Transfer *transfer, CURLcode result)
 		transfer_set_state(transfer, TRANSFER_QUEUED);
 	else
 	{
-		transfer->not_before = may_pass ? transfer_next_attempt(transfer, is_throttled) : 0;
+		transfer->not_before = may_pass ? transfer_next_attempt(transfer, is_borne) : 0;
 		transfer->retries += transfer->not_before > 0;
 		transfer_set_state(transfer, transfer->not_before > 0 ? TRANSFER_QUEUED : TRANSFER_DONE);
 	}

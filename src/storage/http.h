@@ -70,6 +70,7 @@ struct HttpRequest
 	Bytes body;				  /* of a POST or PUT; it is not copied */
 	const char *content_type; /* or NULL */
 	bool must_not_repeat;	  /* is tried again only after an attempt that surely had no effect */
+	bool outwaits_503;		  /* any 503 is retried as long as throttling is */
 	const char *ca_file;	  /* or NULL */
 	const char *proxy;		  /* a URL; "" for none; NULL for what the environment says */
 	const char *subject;	  /* for messages, such as `read file "s3://b/k"` */

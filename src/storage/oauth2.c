@@ -18,6 +18,9 @@ oauth2_fetch(HttpRequest *request, const char *form, const char *credentials_hin
 	const char *message;
 
 	request->max_body = MAX_TOKEN_REPLY;
+
+	/* The token before may still serve, and other processes wait for this one. */
+	request->outwaits_503 = false;
 	http_set_post(request, HTTP_FORM_TYPE, form);
 	reply = http_wait(request);
 	answer = token_reply_parse(reply->body);

@@ -31,6 +31,17 @@ guesses_end(const ObjectRequest *request)
 		   !request->location.store->protocol->has_suffix_ranges;
 }
 
+/* Neither a clean-up nor a look for a pointer that stale_if_error can do without waits for long. */
+static bool
+outwaits_outage(const ObjectRequest *request)
+{
+	const Storage *storage = request->location.storage;
+
+	if (request->call.action == OBJECT_READ || request->call.action == OBJECT_LIST)
+		return !storage->has_fallback;
+	return request->call.action == OBJECT_WRITE;
+}
+
 static void
 http_fill(HttpRequest *http, const ObjectRequest *request)
 {
@@ -46,6 +57,7 @@ http_fill(HttpRequest *http, const ObjectRequest *request)
 		http->content_type = either(call->content_type, "application/octet-stream");
 	http->max_body = call->max_body > 0 ? call->max_body : MAX_SHORT_REPLY;
 	http->is_throttled = reply_is_throttled;
+	http->outwaits_503 = outwaits_outage(request);
 	http->range = call->range;
 	http->range_may_pass_end = guesses_end(request);
 	if (http->range_may_pass_end)

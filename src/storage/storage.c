@@ -53,6 +53,12 @@ storage_set_signer(Storage *storage, StorageSigner signer, void *arg)
 }
 
 void
+storage_set_fallback(Storage *storage, bool has_fallback)
+{
+	storage->has_fallback = has_fallback;
+}
+
+void
 storage_set_cache_scope(Storage *storage, CacheKey scope)
 {
 	storage->cache_scope = scope;

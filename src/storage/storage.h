@@ -145,6 +145,9 @@ extern Storage *storage_create(const ServerOptions *server, const MappingOptions
 extern void storage_set_grant(Storage *storage, StorageGrant grant, StorageRenewal renew,
 							  void *arg);
 
+/* Says that the caller can do without what it reads, so that a 503 is not waited out. */
+extern void storage_set_fallback(Storage *storage, bool has_fallback);
+
 /* An S3 request that the catalog is to sign. */
 typedef struct RemoteSigning
 {

@@ -20,6 +20,7 @@ struct Storage
 	const TableOptions *table; /* or NULL */
 
 	bool table_owner_owns_server;
+	bool has_fallback;
 	bool knows_local_roots;
 	List *local_roots;	  /* resolved paths */
 	List *writable_roots; /* those of them in which files may be changed */

@@ -53,6 +53,24 @@ def test_retries_end(db, peer):
     db.error(IDS, "08006", "tried 3 times")
 
 
+def test_any_503_is_borne_for_the_timeout(db, peer):
+    proxy, pattern = peer
+    db.execute("SET iceberg_fdw.max_retries = 1")
+    proxy.fail(503, pattern, times=3)
+    assert db.column(IDS) == [1, 2]
+    proxy.fail(503, pattern)
+    db.error(f"SET iceberg_fdw.request_timeout = '200ms'; {IDS}", "08006", "HTTP 503")
+
+
+def test_a_503_is_not_waited_out_where_a_stale_pointer_may_serve(db, lake, orders):
+    db.execute("ALTER FOREIGN TABLE sales.orders OPTIONS (stale_if_error '1h')")
+    db.execute(f"SET iceberg_fdw.max_retries = 1; {IDS}")
+    lake.rest.clear()
+    lake.rest.fail(503)
+    assert db.column(IDS) == [1, 2]
+    assert lake.rest.count() == 2
+
+
 def test_retry_after_is_honored_and_can_be_cancelled(db, lake, orders):
     arrivals = []
     lake.rest.intercept(lambda _, forward: arrivals.append(time.monotonic()) or forward())

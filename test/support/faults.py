@@ -99,7 +99,7 @@ FAULTS: dict[str, tuple[Nature, Callable[[Meeting], Response | None]]] = {
     "cut short": (Nature.PASSING, _changed(cut_after=_half)),
     "500": (Nature.PASSING, lambda _: Response(500)),
     "502 with a page": (Nature.PASSING, lambda _: Response(502, PAGE, dict(HTML))),
-    "503": (Nature.PASSING, lambda _: Response(503)),
+    "503": (Nature.THROTTLING, lambda _: Response(503)),
     "429": (Nature.THROTTLING, lambda _: Response(429)),
     "stall": (Nature.SLOW, _stall),
     "drip": (Nature.SLOW, _changed(drip=lambda _: (1, 0.1))),
