@@ -13,3 +13,9 @@ $(SANITIZED)/$(MODULE_big).so: $(SANITIZED_OBJS)
 	$(CC) $(SANITIZERS) -shared -o $@ $^ $(WRAPPED) $(LDFLAGS) $(SHLIB_LINK)
 
 -include $(SANITIZED_OBJS:.o=.d)
+
+# An empty library that starts the sanitizer before all others. If one of the server's starts it,
+# by a malloc() inside bindtextdomain(), a lock of the C library breaks and the server hangs.
+$(SANITIZED)/early_start.so:
+	@mkdir -p $(@D)
+	$(CC) -fsanitize=address -shared -fPIC -Wl,-z,initfirst -o $@ -x c /dev/null

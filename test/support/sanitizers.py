@@ -10,6 +10,7 @@ from support.process import make, run
 
 IS_WANTED = os.environ.get("SANITIZE_SERVER") == "1"
 LIBRARY = "build/sanitized/iceberg_fdw.so"
+STARTER = "build/sanitized/early_start.so"
 
 # The server never frees all at its exit, and measures its stack by the addresses of variables.
 ASAN_OPTIONS = (
@@ -20,12 +21,13 @@ ASAN_OPTIONS = (
 
 def install(server: Path, libraries: Path, pg_config: str) -> None:
     """Changes a private installation. The sanitizer's own library must be the first to load."""
-    make(LIBRARY, f"PG_CONFIG={pg_config}")
+    make(LIBRARY, STARTER, f"PG_CONFIG={pg_config}")
     shutil.copy(CHECKOUT / LIBRARY, libraries)
+    starter = shutil.copy(CHECKOUT / STARTER, libraries)
     (runtime,) = re.findall(r"=> (\S*libasan\S*)", run(["ldd", CHECKOUT / LIBRARY]))
     plain = server.rename(server.with_name("postgres-plain"))
     server.write_text(
-        f'#!/bin/sh\nexport LD_PRELOAD="{runtime} $LD_PRELOAD" ASAN_OPTIONS={ASAN_OPTIONS}\n'
-        f'UBSAN_OPTIONS=print_stacktrace=1 exec "{plain}" "$@"\n'
+        f'#!/bin/sh\nexport LD_PRELOAD="{runtime} {starter} $LD_PRELOAD"\n'
+        f'ASAN_OPTIONS={ASAN_OPTIONS} UBSAN_OPTIONS=print_stacktrace=1 exec "{plain}" "$@"\n'
     )
     server.chmod(0o755)
