@@ -81,13 +81,6 @@ catalog_load_pointer(Catalog *catalog, const TableOptions *table, const TablePoi
 }
 
 bool
-catalog_error_is_outage(int sqlstate)
-{
-	return sqlstate == ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION ||
-		   sqlstate == ERRCODE_CONNECTION_FAILURE;
-}
-
-bool
 catalog_error_is_refusal(int sqlstate)
 {
 	return sqlstate == ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION ||

@@ -109,10 +109,7 @@ extern TablePointer *catalog_load_pointer(Catalog *catalog, const TableOptions *
 extern const char *catalog_connect(Catalog *catalog);
 extern const char *catalog_log_in(Catalog *catalog);
 
-/* Whether a request's error means that the service could not be reached, or could not answer. */
-extern bool catalog_error_is_outage(int sqlstate);
-
-/* Whether it is an answer, and that is no: the table is not there, or not for this user. */
+/* Whether an error is an answer, and that is no: the table is not there, or not for this user. */
 extern bool catalog_error_is_refusal(int sqlstate);
 
 /* Access to the table's files, which renews vended credentials by itself.  Makes no request. */

@@ -130,6 +130,7 @@ rest_grant_access(const Catalog *catalog, const TableOptions *table, const Table
 	RestNotes notes = rest_notes_read(pointer->notes);
 
 	*target = (RenewalTarget){*catalog, table, renewal_key(table, pointer)};
+	target->catalog.has_fallback = freshness_options_of(catalog->server, table).stale_if_error > 0;
 	rest_renewal_recall(rest_session(catalog), target->key, &notes);
 	storage_set_grant(storage, notes.grant, grant_renew, target);
 	target->signer = rest_signer_attach(catalog, table, &notes.grant, storage);

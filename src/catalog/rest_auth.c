@@ -156,7 +156,7 @@ token_replace(const Catalog *catalog, HttpRequest *refused, const char *token)
 	}
 	PG_CATCH();
 	{
-		if (!catalog_error_is_outage(geterrcode()))
+		if (!http_error_is_outage(geterrcode()))
 			PG_RE_THROW();
 		MemoryContextSwitchTo(caller);
 		FlushErrorState();

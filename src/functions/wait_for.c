@@ -17,6 +17,7 @@
 #include "catalog/catalog.h"
 #include "options/settings.h"
 #include "resolve/resolve.h"
+#include "storage/http.h"
 
 /* In the class of foreign-data wrappers, among the codes that the standard leaves to products. */
 #define ERRCODE_WAIT_TIMED_OUT MAKE_SQLSTATE('H', 'V', 'T', '0', '0')
@@ -131,7 +132,7 @@ wait_look(Wait *wait)
 	}
 	PG_CATCH();
 	{
-		if (!catalog_error_is_outage(geterrcode()))
+		if (!http_error_is_outage(geterrcode()))
 			PG_RE_THROW();
 		MemoryContextSwitchTo(context);
 		wait->outage = CopyErrorData()->message;

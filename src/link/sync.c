@@ -17,6 +17,7 @@
 #include "link/step.h"
 #include "link/sync_internal.h"
 #include "options/settings.h"
+#include "storage/http.h"
 
 /* A sync may run this many jobs whatever the others of its process do. */
 #define ASSURED_JOBS 4
@@ -154,7 +155,7 @@ job_take_turn(Job *job)
 	error = fiber_error(job->fiber);
 	if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
 		ReThrowError(unconstify(ErrorData *, error));
-	if (error == NULL || !catalog_error_is_outage(error->sqlerrcode))
+	if (error == NULL || !http_error_is_outage(error->sqlerrcode))
 		sync->outages = 0;
 	else if (++sync->outages == SUSPECT_OUTAGES)
 		sync_probe_catalog(sync);

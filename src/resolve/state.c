@@ -19,6 +19,7 @@
 #include "resolve/state.h"
 #include "resolve/table_key.h"
 #include "resolve/ttl.h"
+#include "storage/http.h"
 
 /* A metadata file that was looked for in the cache. */
 typedef struct SoughtMetadata
@@ -304,7 +305,7 @@ loader_fall_back(Loader *loader, const ErrorData *error)
 	int64 limit_ms = freshness_options_of(table->server, table->options).stale_if_error;
 
 	if (loader->demand != STATE_WITHIN_TTL || limit_ms <= 0 ||
-		!catalog_error_is_outage(error->sqlerrcode))
+		!http_error_is_outage(error->sqlerrcode))
 		return false;
 	MemoryContextDelete(loader->asking);
 	if (held->pin != NULL)

@@ -161,6 +161,9 @@ extern char *http_header(const char *name, const char *value);
 extern void http_refuse(HttpRequest *request, int sqlstate, const char *message, const char *hint)
 	__attribute__((noreturn));
 
+/* Whether a request's error means that the service could not be reached, or could not answer. */
+extern bool http_error_is_outage(int sqlstate);
+
 /* What pg_stat_activity shows while a process waits for that peer. */
 extern uint32 http_wait_event(HttpPeer peer);
 

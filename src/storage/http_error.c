@@ -121,6 +121,13 @@ transfer_report_failure(const Transfer *transfer)
 	transfer_raise(transfer, ERRCODE_CONNECTION_FAILURE, cause, NULL);
 }
 
+bool
+http_error_is_outage(int sqlstate)
+{
+	return sqlstate == ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION ||
+		   sqlstate == ERRCODE_CONNECTION_FAILURE;
+}
+
 static int
 sqlstate_of_status(int status)
 {

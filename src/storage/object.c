@@ -23,6 +23,27 @@ grant_renew(Storage *storage)
 	MemoryContextSwitchTo(previous);
 }
 
+/* The old credentials may outlast an outage of the catalog.  If not, their refusal renews them. */
+static void
+grant_renew_early(Storage *storage)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	PG_TRY();
+	{
+		grant_renew(storage);
+	}
+	PG_CATCH();
+	{
+		if (!http_error_is_outage(geterrcode()))
+			PG_RE_THROW();
+		MemoryContextSwitchTo(caller);
+		FlushErrorState();
+		storage->grant.renew_at = 0;
+	}
+	PG_END_TRY();
+}
+
 /* Whether the file's end is wanted from a store that must be told where that is. */
 static bool
 guesses_end(const ObjectRequest *request)
@@ -72,7 +93,7 @@ object_send(ObjectRequest *request)
 	HttpRequest *http;
 
 	if (storage->grant.renew_at != 0 && GetCurrentTimestamp() >= storage->grant.renew_at)
-		grant_renew(storage);
+		grant_renew_early(storage);
 	previous = MemoryContextSwitchTo(request->context);
 	http = http_create(HTTP_PEER_STORAGE);
 	request->was_in_doubt = object_is_in_doubt(request);

@@ -12,6 +12,7 @@
 
 #include "cache/cache.h"
 #include "options/settings.h"
+#include "storage/http.h"
 #include "storage/token_cache.h"
 
 /* A token is renewed when this share of its life is left, but no more than this long before. */
@@ -154,7 +155,7 @@ record_fetch(const Login *login, Bytes held, CacheTime sent)
 		TokenTimes times = record_times(held);
 		CacheTime left = times.expires_at - cache_clock();
 
-		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_CONNECTION_EXCEPTION || left <= 0)
+		if (!http_error_is_outage(geterrcode()) || left <= 0)
 			PG_RE_THROW();
 		MemoryContextSwitchTo(caller);
 		FlushErrorState();

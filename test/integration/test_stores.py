@@ -266,6 +266,23 @@ def test_vended_credentials_are_renewed_before_they_expire(db, store, tables):
 
 
 @pytest.mark.parametrize("module_store", ["minio"], indirect=True)
+def test_vended_credentials_serve_on_while_the_catalog_is_down(db, store, tables):
+    def vend():
+        return store.vend() | {"s3.session-token-expires-at-ms": str(int(1000 * time.time()) + 999)}
+
+    with VendingCatalog(tables["large"], vend) as catalog:
+        declare(db, store, {}, name="large", **catalog.options)
+        db.execute("SET iceberg_fdw.max_retries = 0")
+        catalog.intercept(
+            lambda _, forward: forward() if catalog.count("/tables/") == 1 else Response(502),
+            "/tables/",
+        )
+        store.proxy.delay(0.55, DATA_FILE, times=1)
+        assert db.value(TOTAL) == LARGE_TOTAL
+        assert catalog.find("/tables/")[1].status == 502
+
+
+@pytest.mark.parametrize("module_store", ["minio"], indirect=True)
 def test_a_reply_that_vends_is_never_quoted(db, store, tables):
     with VendingCatalog(tables["orders"], store.vend) as catalog:
         vended = Response.of_json({"config": {"s3.secret-access-key": "hunter2"}}, 203)
