@@ -97,6 +97,7 @@ OUR_CHANGES = [
 SPARKS_CHANGES = ["UPDATE {t} SET id = id + 100000 WHERE id IN (5, -11, 4400)"]
 MORE_OF_SPARKS = ["DELETE FROM {t} WHERE id % 9 = 0"]
 MERGE_ON_READ = {f"write.{command}.mode": "merge-on-read" for command in ("update", "delete")}
+MERGED_MANIFESTS = {"commit.manifest.min-count-to-merge": 2}
 SMALL_PARTS = {
     "write.parquet.row-group-limit": 2000,
     "write.parquet.page-row-limit": 300,
@@ -151,7 +152,7 @@ def cases_for(engine):
 
 def fill(tables, name, case):
     columns = {"id!": "int"} | {column: COLUMNS[column][0] for column in case.columns}
-    properties = MERGE_ON_READ | case.table.get("properties", {})
+    properties = MERGE_ON_READ | MERGED_MANIFESTS | case.table.get("properties", {})
     tables.create(name, columns, **case.table | {"properties": properties})
     values = (
         f"CASE WHEN (id + {number}) % 13 <> 0 THEN {COLUMNS[column][1]} END"
