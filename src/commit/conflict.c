@@ -118,19 +118,6 @@ check_ancestry(const WriteBasis *basis, const TableMetadata *metadata, int64 hea
 	}
 }
 
-/* An equality delete's other columns need not be those of the row that it deletes. */
-static void
-file_stats(const Predicate *leaf, void *arg, FieldStats *stats)
-{
-	const ContentFile *file = arg;
-	bool is_described = file->content == CONTENT_DATA;
-
-	for (int i = 0; i < file->equality_id_count; i++)
-		is_described |= file->equality_ids[i] == leaf->field_id;
-	if (is_described)
-		content_file_stats(file, leaf->field_id, leaf->type, stats);
-}
-
 static const List *
 touched_in_partition(const Checker *checker, const ContentFile *file, const IcePartitionSpec *spec)
 {
@@ -172,7 +159,8 @@ position_delete_victim(const Checker *checker, const ContentFile *file,
 }
 
 static const FileRef *
-equality_delete_victim(const Checker *checker, ContentFile *file, const IcePartitionSpec *spec)
+equality_delete_victim(const Checker *checker, const ContentFile *file,
+					   const IcePartitionSpec *spec)
 {
 	const List *files = partition_spec_is_unpartitioned(spec)
 							? checker->touched->files
@@ -183,7 +171,7 @@ equality_delete_victim(const Checker *checker, ContentFile *file, const IceParti
 		return NULL;
 	if (checker->basis->keeps_sequence_number && spec->id == checker->added_spec_id)
 		return checker->moved;
-	if (files == NIL || !predicate_might_match(checker->basis->filter, file_stats, file))
+	if (files == NIL || !equality_deletes_might_match(file, checker->basis->filter))
 		return NULL;
 	return linitial(files);
 }

@@ -147,19 +147,6 @@ next_manifest(FilePlan *plan)
 	return plan->stream != NULL;
 }
 
-/* An equality delete's other columns need not be those of the row that it deletes. */
-static void
-equality_key_stats(const Predicate *leaf, void *arg, FieldStats *stats)
-{
-	const ContentFile *file = arg;
-
-	for (int i = 0; i < file->equality_id_count; i++)
-	{
-		if (file->equality_ids[i] == leaf->field_id)
-			content_file_stats(file, leaf->field_id, leaf->type, stats);
-	}
-}
-
 static bool
 next_candidate(FilePlan *plan, ContentFile *file)
 {
@@ -188,7 +175,7 @@ file_plan_next(FilePlan *plan, ContentFile *file, const IcePartitionSpec **spec)
 		if (!next_candidate(plan, file))
 			return false;
 		if (file->content != CONTENT_EQUALITY_DELETES ||
-			predicate_might_match(plan->predicate, equality_key_stats, file))
+			equality_deletes_might_match(file, plan->predicate))
 			break;
 		plan->counters->files_pruned_by_metrics++;
 	}

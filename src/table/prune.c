@@ -210,3 +210,22 @@ manifest_prune_by_metrics(const Manifest *manifest, const Predicate *rows,
 		candidates[i] &= entries[i].record_count != 0;
 	return before - count_candidates(manifest, candidates);
 }
+
+/* An equality delete's other columns need not be those of the row that it deletes. */
+static void
+equality_key_stats(const Predicate *leaf, void *arg, FieldStats *stats)
+{
+	const ContentFile *file = arg;
+
+	for (int i = 0; i < file->equality_id_count; i++)
+	{
+		if (file->equality_ids[i] == leaf->field_id)
+			content_file_stats(file, leaf->field_id, leaf->type, stats);
+	}
+}
+
+bool
+equality_deletes_might_match(const ContentFile *file, const Predicate *rows)
+{
+	return predicate_might_match(rows, equality_key_stats, (void *) file);
+}

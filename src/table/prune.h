@@ -29,4 +29,7 @@ extern int manifest_prune_by_partition(const Manifest *manifest, const IcePartit
 extern int manifest_prune_by_metrics(const Manifest *manifest, const Predicate *rows,
 									 const NameMapping *mapping, bool *candidates);
 
+/* False only if the metrics of an equality delete file prove that it deletes no row that passes. */
+extern bool equality_deletes_might_match(const ContentFile *file, const Predicate *rows);
+
 #endif
