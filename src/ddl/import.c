@@ -14,11 +14,11 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
-#include "utils/resowner.h"
 
 #include "catalog/catalog.h"
 #include "ddl/ddl.h"
 #include "ddl/local_names.h"
+#include "ddl/subtransaction.h"
 #include "ddl/table_create.h"
 #include "ddl/view_tables.h"
 #include "resolve/resolve.h"
@@ -136,31 +136,27 @@ import_table(Import *import, const char *iceberg_name, const char *local_name)
 	import->created = lappend_oid(import->created, relid);
 }
 
+typedef struct Attempt
+{
+	Import *import;
+	const char *iceberg_name;
+	const char *local_name;
+} Attempt;
+
+static void
+attempt_run(void *arg)
+{
+	const Attempt *attempt = arg;
+
+	import_table(attempt->import, attempt->iceberg_name, attempt->local_name);
+}
+
 /* Like import_table(), but returns the error if the catalog has no such table, and else NULL. */
 static ErrorData *
 import_table_if_found(Import *import, const char *iceberg_name, const char *local_name)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(caller);
-	PG_TRY();
-	{
-		import_table(import, iceberg_name, local_name);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
+	Attempt attempt = {import, iceberg_name, local_name};
+	ErrorData *error = subtransaction_try(attempt_run, &attempt);
 
 	if (error != NULL && error->sqlerrcode != ERRCODE_FDW_TABLE_NOT_FOUND)
 		ReThrowError(error);
