@@ -29,9 +29,9 @@ HEADER = ["ms", "Query", "Longest gap", "Slowest cancel", "Target", "The gap is 
 
 def cancel_after(session: Session, sql: str, milliseconds: int) -> float | None:
     """How long after the cancel the connection was free again; None if the query came first."""
-    session.execute(f"BEGIN; SET LOCAL statement_timeout = {milliseconds}")
+    session.execute("BEGIN")
     start = time.perf_counter()
-    was_cancelled = is_cancelled(session, sql)
+    was_cancelled = is_cancelled(session, sql, milliseconds)
     elapsed = (time.perf_counter() - start) * 1000
     session.execute("ROLLBACK")
     return elapsed - milliseconds if was_cancelled else None
@@ -65,9 +65,9 @@ def measure(engines: Engines, session: Session, work: Work) -> list[str]:
         delays.append(
             cancel_after(session, work.sql, int(took * (number + 0.5) / engines.runs) + 1)
         )
-    slowest = max(delay or 0 for delay in delays)
-    figures = map(report.number, (took, float(gap), slowest))
-    return [work.name, *figures, verdict(float(gap), slowest), innermost_functions(offsets)]
+    slowest = max((delay for delay in delays if delay is not None), default=None)
+    figures = ("" if ms is None else report.number(ms) for ms in (took, float(gap), slowest))
+    return [work.name, *figures, verdict(float(gap), slowest or 0), innermost_functions(offsets)]
 
 
 def metadata_lines(engines: Engines) -> Iterator[list[str]]:

@@ -78,6 +78,7 @@ radix_pass(const uint64 *from, uint64 *to, size_t count, int shift)
 	size_t places[1 << RADIX_BITS] = {0};
 	size_t total = 0;
 
+	CHECK_FOR_INTERRUPTS();
 	for (size_t i = 0; i < count; i++)
 		places[(uint8) (from[i] >> shift)]++;
 	for (int digit = 0; digit < lengthof(places); digit++)
@@ -135,6 +136,7 @@ write_run(HashSort *sort)
 	{
 		RecordHeader *record = sorted_record(sort, i);
 
+		CHECK_FOR_INTERRUPTS();
 		BufFileWrite(sort->file, record, record_size(record));
 	}
 	run->position = sort->file_length;

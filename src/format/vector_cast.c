@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "base/limits.h"
 #include "format/vector_cast.h"
 
@@ -64,7 +66,10 @@ cast_dictionary(VectorCast *cast, const Vector *input)
 
 	MemoryContextSwitchTo(caller);
 	for (uint32 slot = 0; slot < input->dictionary_size; slot++)
+	{
+		CHECK_FOR_INTERRUPTS();
 		cast_slot(cast, input, dictionary, slot);
+	}
 	dictionary->dictionary_id = vector_new_dictionary_id();
 	if (cast->dictionary != NULL)
 	{

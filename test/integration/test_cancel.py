@@ -18,7 +18,7 @@ def cancel_ever_later(db, work):
     cancels = 0
     while True:
         db.execute("SELECT flush_metadata_cache()")
-        if not is_cancelled(db, f"SET LOCAL statement_timeout = {2**cancels}; SELECT; {work.sql}"):
+        if not is_cancelled(db, work.sql, 2**cancels):
             break
         cancels += 1
         assert cache_stats(db)["pinned_entries"] == 0, work.name

@@ -43,10 +43,12 @@ class Work:
     settings: str = "RESET ALL"
 
 
-def is_cancelled(session: Session, sql: str) -> bool:
-    """False if the statement ran to its end."""
+def is_cancelled(session: Session, sql: str, milliseconds: int = 0) -> bool:
+    """Runs the statement under that timeout. False if it got to its end."""
+    # A timeout that comes at the very end strikes the next statement, so here is one.
+    timeout = "SET LOCAL statement_timeout ="
     try:
-        session.execute(sql)
+        session.execute(f"{timeout} {milliseconds}; {sql}; {timeout} 0; SELECT")
     except psycopg.errors.QueryCanceled:
         return True
     return False
@@ -186,13 +188,13 @@ def _computing(rows: int) -> Iterator[Work]:
     yield work(f"Aggregating into {tenth:,} groups", groups.format("id", tenth), tenth, hashing)
     yield work("The same by text", groups.format("name", tenth), tenth, hashing)
     yield work("A filter that no row passes", "SELECT count(*) FROM customers WHERE name ~ 'x'", 0)
-    top = f"SELECT max(id) FROM (SELECT id FROM customers ORDER BY id LIMIT {rows // 100}) top"
-    yield work("ORDER BY with LIMIT", top, rows // 100 - 1)
+    top = f"SELECT max(id) FROM (SELECT id FROM customers ORDER BY id LIMIT {rows // 1000}) top"
+    yield work("ORDER BY with LIMIT", top, rows // 1000 - 1)
     rescans = f"""SELECT sum((SELECT count(name) FROM (SELECT name FROM customers WHERE id = n
                   OFFSET 0) found)) FROM generate_series({rows // 2 + 1}, {rows // 2 + 30}) n"""
     yield work(f"Filling a rescan store with {rows:,} rows", rescans, 30, NESTED_LOOPS)
-    join = f"SELECT count(*) FROM customers a JOIN customers b USING (id) WHERE b.id < {tenth}"
-    yield work("A join filter", join, tenth, HASH_JOINS)
+    join = f"SELECT count(*) FROM customers a JOIN customers b USING (id) WHERE b.id % 100 = 0"
+    yield work("A join filter", join, rows // 100, HASH_JOINS)
 
 
 def all_work(rows: int) -> list[Work]:

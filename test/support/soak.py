@@ -117,9 +117,8 @@ class Client:
         self.session.execute("COMMIT")
 
     def be_cancelled(self, stream: Stream) -> None:
-        timeout = f"SET LOCAL statement_timeout = {self.chance.randint(1, 8)}"
-        sql = f"{timeout}; SELECT sum(id), pg_sleep(60) FROM {stream.name}"
-        assert is_cancelled(self.session, sql)
+        sql = f"SELECT sum(id), pg_sleep(60) FROM {stream.name}"
+        assert is_cancelled(self.session, sql, self.chance.randint(1, 8))
 
     def write_and_roll_back(self, stream: Stream) -> None:
         self.session.execute(f"BEGIN; INSERT INTO {stream.name} VALUES (-1), (-2)")

@@ -15,6 +15,9 @@
 /* Strings that share prefixes can be far larger than their page; a batch of them gets this. */
 #define PREFIX_BATCH_BYTES (8 * 1024 * 1024)
 
+/* How many entries of a dictionary are decoded between two checks for interrupts. */
+#define DICTIONARY_STEP 16384
+
 /* The worst case for a batch of a dictionary's strings that are copied into variants. */
 #define VARIANT_WORST_CASE_BYTES (64 * 1024 * 1024)
 
@@ -166,7 +169,14 @@ load_dictionary(ColumnReader *column)
 	else
 	{
 		values = page_buffer_reserve(&column->dictionary_values, width * count, 0);
-		column_convert(column, value_decoder_read(&column->values, count), values, count, NULL, 0);
+		for (size_t done = 0; done < count; done += DICTIONARY_STEP)
+		{
+			int some = (int) Min(count - done, DICTIONARY_STEP);
+
+			CHECK_FOR_INTERRUPTS();
+			column_convert(column, value_decoder_read(&column->values, some), values + width * done,
+						   some, NULL, 0);
+		}
 	}
 	column->dictionary = (Vector){
 		.values = values,

@@ -24,10 +24,10 @@ PG_MODULE_MAGIC;
 
 static timer_t timer;
 static double raised_at;
-static double last_tick;
+static double sampled_at;
 static double longest;
 
-/* Of the latest tick that found the longest stretch unbroken. */
+/* Of a tick inside the longest stretch; its very end tells little of its cause. */
 static void *frames[MAX_FRAMES];
 static int frame_count;
 
@@ -49,12 +49,14 @@ tick(int signal_number)
 	if (now - raised_at > longest)
 	{
 		longest = now - raised_at;
-		if (InterruptPending || raised_at == last_tick)
+		if (sampled_at <= raised_at || (InterruptPending && longest > 2 * (sampled_at - raised_at)))
+		{
 			frame_count = backtrace(frames, MAX_FRAMES);
+			sampled_at = now;
+		}
 	}
 	if (!InterruptPending)
 		raised_at = now;
-	last_tick = now;
 	InterruptPending = true;
 }
 
@@ -70,7 +72,7 @@ probe_start(PG_FUNCTION_ARGS)
 	backtrace(frames, MAX_FRAMES);
 	frame_count = 0;
 	longest = 0;
-	raised_at = last_tick = cpu_milliseconds();
+	raised_at = sampled_at = cpu_milliseconds();
 	sigaction(SIGPROF, &action, NULL);
 	if (timer_create(CLOCK_MONOTONIC, &event, &timer) != 0 ||
 		timer_settime(timer, 0, &period, NULL) != 0)
