@@ -53,6 +53,7 @@ def measure(engines: Engines, session: Session, work: Work) -> list[str]:
     flush = partial(engines.db.execute, "SELECT flush_metadata_cache()")
     flush()
     session.execute(work.settings)
+    session.execute("SET jit = off")  # PostgreSQL does not interrupt its own compiler
     session.execute("SELECT public.probe_start()")
     start = time.perf_counter()
     found = session.row(work.sql)

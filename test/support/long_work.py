@@ -193,7 +193,7 @@ def _computing(rows: int) -> Iterator[Work]:
     rescans = f"""SELECT sum((SELECT count(name) FROM (SELECT name FROM customers WHERE id = n
                   OFFSET 0) found)) FROM generate_series({rows // 2 + 1}, {rows // 2 + 30}) n"""
     yield work(f"Filling a rescan store with {rows:,} rows", rescans, 30, NESTED_LOOPS)
-    join = f"SELECT count(*) FROM customers a JOIN customers b USING (id) WHERE b.id % 100 = 0"
+    join = "SELECT count(*) FROM customers a JOIN customers b USING (id) WHERE b.id % 100 = 0"
     yield work("A join filter", join, rows // 100, HASH_JOINS)
 
 
