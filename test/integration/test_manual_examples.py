@@ -19,7 +19,7 @@ from support.database import Database, literal, options_clause
 from support.filesystem_catalog import FilesystemCatalog
 from support.gcs import GoogleLogin
 from support.lake import Lake, S3Warehouse
-from support.manual import PAGES
+from support.manual import PAGES, quoted
 from support.minio import REGION
 from support.postgres import Postgres
 from support.proxy import Proxy, Response
@@ -257,3 +257,19 @@ def test_the_examples_run(page, server, outside, lake, stand_ins, workplace):
 def test_the_lists_name_only_examples_that_exist():
     names = {name for page in PAGES.values() for name in page.examples()}
     assert {*ONLY_DEFINED, *PREPARATIONS} <= names
+
+
+def test_the_equivalents_of_other_engines_commands_run(server, rest_server):
+    page = PAGES["other-engines.md"]
+    cells = [line.split("|")[3] for line in page.prose().splitlines() if line.startswith("|")]
+    calls = {text for text in quoted(" ".join(cells)) if re.search(r"[ ($]", text)}
+    assert len(calls) > 15
+    with stocked_lake(rest_server, ()) as lake, Database(server) as db:
+        first = str(lake.catalog.load_table("analytics.orders").refs()["end-of-2024"].snapshot_id)
+        lake.attach(db, updatable="true")
+        db.create_foreign_table("s.t", namespace="analytics", table="orders")
+        db.execute("CALL iceberg_link('lake')")
+        for call in sorted(calls):
+            sql = call if call.startswith(("SELECT", "CALL", "SET")) else f"SELECT * FROM {call}"
+            db.execute("RESET ALL; SET search_path = s, public")
+            db.execute(sql.replace("123", first).replace("...", "now()").replace("5 min", "0 min"))
