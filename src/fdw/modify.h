@@ -57,6 +57,7 @@ extern int modify_allowed_commands(Relation relation);
 extern void modify_add_targets(PlannerInfo *root, Index index, RangeTblEntry *entry,
 							   Relation relation);
 extern List *modify_plan(PlannerInfo *root, ModifyTable *plan, Index index, int subplan);
+extern void modify_refuse_ctid(PlannerInfo *root, Index index);
 extern void modify_refuse_on_conflict(const ModifyTable *plan, Oid relid);
 extern void modify_truncate(List *relations, DropBehavior behavior, bool restart_sequences);
 

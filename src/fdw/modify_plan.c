@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/appendinfo.h"
+#include "parser/parse_relation.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -63,6 +64,43 @@ modify_add_targets(PlannerInfo *root, Index index, RangeTblEntry *entry, Relatio
 		add_row_identity_var(root,
 							 makeVar((int) index, InvalidAttrNumber, RECORDOID, -1, InvalidOid, 0),
 							 index, "wholerow");
+}
+
+/* As opposed to the planner's own use of it. */
+static bool
+statement_names_ctid(PlannerInfo *root, Index index)
+{
+	RangeTblEntry *entry = planner_rt_fetch(index, root);
+	const AppendRelInfo *inherited =
+		root->append_rel_array != NULL ? root->append_rel_array[index] : NULL;
+#if PG_VERSION_NUM >= 160000
+	const Bitmapset *named =
+		entry->perminfoindex != 0
+			? getRTEPermissionInfo(root->parse->rteperminfos, entry)->selectedCols
+			: NULL;
+#else
+	const Bitmapset *named = entry->selectedCols;
+#endif
+
+	return bms_is_member(SelfItemPointerAttributeNumber - FirstLowInvalidHeapAttributeNumber,
+						 named) ||
+		   (inherited != NULL && statement_names_ctid(root, inherited->parent_relid));
+}
+
+/* Two scans do not agree on a ctid, so the usual way to delete duplicates would delete all rows. */
+void
+modify_refuse_ctid(PlannerInfo *root, Index index)
+{
+	const PlannerInfo *statement = root;
+
+	while (statement->parent_root != NULL)
+		statement = statement->parent_root;
+	if ((statement->parse->commandType != CMD_SELECT || statement->parse->hasModifyingCTE) &&
+		statement_names_ctid(root, index))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("ctid does not identify a row of Iceberg table \"%s\"",
+					   get_rel_name(planner_rt_fetch(index, root)->relid)),
+				errhint("Declare the metadata columns \"file\" and \"pos\", and compare those."));
 }
 
 void

@@ -16,6 +16,7 @@
 #include "utils/rel.h"
 
 #include "exec/condition.h"
+#include "fdw/modify.h"
 #include "fdw/planner.h"
 #include "options/settings.h"
 
@@ -193,6 +194,7 @@ planner_estimate_size(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 	IoCounters before;
 
 	*plan = (RelationPlan){root, rel, relid, .was_analyzed = rel->tuples >= 0};
+	modify_refuse_ctid(root, rel->relid);
 	reading_open(&plan->reading, relid, user, InvalidSnapshot);
 	if (at_arguments(root, rel) != NIL)
 		at_prepare_relation(root, rel, &plan->reading);

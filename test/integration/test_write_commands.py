@@ -231,6 +231,25 @@ def test_a_row_cannot_be_changed_twice_by_one_statement(tables):
     assert tables.differences(name) == []
 
 
+def test_duplicates_are_deleted_by_file_and_position_but_not_by_ctid(tables):
+    db, name = tables.db, filled(tables, 9)
+    db.execute(f"INSERT INTO {name} SELECT * FROM {name}")
+    db.execute(f"CREATE TABLE above (); ALTER FOREIGN TABLE {name} INHERIT above")
+    for statement in (
+        f"DELETE FROM {name} WHERE ctid NOT IN (SELECT min(ctid) FROM {name} GROUP BY id)",
+        f"WITH d AS (DELETE FROM {name} a USING {name} b WHERE a.ctid < b.ctid) SELECT",
+        "DELETE FROM above WHERE ctid IN (SELECT ctid FROM above LIMIT 1)",
+    ):
+        db.error(statement, "0A000", "ctid does not identify a row")
+    place = "file text OPTIONS (metadata_column 'file'), pos bigint OPTIONS (metadata_column 'pos')"
+    tables.attach("placed", name, f"id integer, {place}")
+    db.execute(
+        "DELETE FROM placed a USING placed b"
+        " WHERE a.id = b.id AND (a.file, a.pos) < (b.file, b.pos)"
+    )
+    assert tables.differences(name) == []
+
+
 def test_rows_are_routed_and_moved_into_foreign_partitions(tables):
     db = tables.db
     tables.create("cold", COLUMNS, declared="text text, id integer, part integer")
