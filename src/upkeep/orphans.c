@@ -33,6 +33,7 @@ typedef struct Search
 	const References *references;
 	int64 cutoff_ms;
 	bool keeps_metadata_files;
+	const char *folder; /* that is being listed */
 	List *orphans;
 	List *strays; /* of any age */
 	int64 seen_count;
@@ -40,10 +41,21 @@ typedef struct Search
 	TimestampTz reported_at;
 } Search;
 
-/* Checksums, markers and the hint belong to no snapshot. */
+/*
+ * Checksums, markers, the hint and other formats' logs belong to no snapshot.  A partition's folder
+ * is not hidden, whatever its field is called.
+ */
 static bool
-is_bookkeeping(const char *name)
+is_bookkeeping(const Search *search, const char *path)
 {
+	const char *name = path_last_name(path);
+	const char *part = path_below(path_normalize(path), path_normalize(search->folder));
+
+	for (; part != NULL && *part == '/'; part = strchr(part + 1, '/'))
+	{
+		if ((part[1] == '.' || part[1] == '_') && part[1 + strcspn(part + 1, "/=")] == '/')
+			return true;
+	}
 	return name[0] == '\0' || name[0] == '.' || name[0] == '_' ||
 		   strcmp(name, "version-hint.text") == 0;
 }
@@ -77,7 +89,7 @@ visit_file(const StorageFile *file, void *arg)
 	search->seen_count++;
 	if (progress_is_due(&search->reported_at))
 		ereport(NOTICE, errmsg("listed " INT64_FORMAT " files", search->seen_count));
-	if (!is_bookkeeping(path_last_name(file->path)) && !path_has_dots(file->path) &&
+	if (!is_bookkeeping(search, file->path) && !path_has_dots(file->path) &&
 		!references_have(search->references, file->path))
 	{
 		MemoryContextSwitchTo(search->context);
@@ -157,9 +169,10 @@ upkeep_remove_orphans(const IceTable *table, Retention retention)
 	search.scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "iceberg_fdw orphans", ALLOCSET_DEFAULT_SIZES);
 	for (size_t i = 0; i < lengthof(folders); i++)
-		storage_walk(target.storage,
-					 path_join(table_metadata_location(state->metadata), folders[i]), visit_file,
-					 &search);
+	{
+		search.folder = path_join(table_metadata_location(state->metadata), folders[i]);
+		storage_walk(target.storage, search.folder, visit_file, &search);
+	}
 	refuse_shared_folder(&search, table, state);
 	references_add_kept(references, commit_load_state(target, table_metadata_uuid(state->metadata)),
 						NULL, 0);

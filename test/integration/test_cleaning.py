@@ -151,9 +151,15 @@ def test_the_tables_own_policy_holds(db, local, policy, left):
 
 
 def test_only_old_unknown_files_in_the_tables_folders_are_orphans(db, local):
-    orphans = {local.put(name, 8 * DAY) for name in ("data/a=1/lost.parquet", "metadata/lost.avro")}
+    lost = ("data/a=1/lost.parquet", "data/_b=1/lost.parquet", "metadata/lost.avro")
+    orphans = {local.put(name, 8 * DAY) for name in lost}
     local.put("data/young.parquet", 6 * DAY)
-    for name in ("notes.txt", "data/.lost.crc", "../t2/data/other.parquet"):
+    for name in (
+        "notes.txt",
+        "data/.lost.crc",
+        "data/_delta_log/0.json",
+        "../t2/data/other.parquet",
+    ):
         local.put(name, 8 * DAY)
     for path in local.files("*-*") - orphans:
         os.utime(path, (0, 1))
@@ -163,7 +169,7 @@ def test_only_old_unknown_files_in_the_tables_folders_are_orphans(db, local):
     assert all(any(str(path) in notice for notice in db.notices) for path in orphans)
     db.execute("CALL iceberg_remove_orphan_files('t')")
     assert before - local.files() == orphans
-    assert "deleted 2 orphan files" in db.notices[-1]
+    assert "deleted 3 orphan files" in db.notices[-1]
 
 
 def test_other_spellings_of_a_local_path_are_no_orphans(db, tmp_path):
