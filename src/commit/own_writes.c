@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "commit/pending.h"
+#include "commit/running.h"
 #include "resolve/preview.h"
 
 /* A command sees the writes of those before it.  The planner, which has no snapshot, sees all. */
@@ -65,4 +66,5 @@ own_writes_install(void)
 	static const PreviewSource source = {own_writes_find, own_writes_build};
 
 	preview_source = &source;
+	running_queries_watch();
 }

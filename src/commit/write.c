@@ -10,6 +10,7 @@
 #include "catalog/catalog.h"
 #include "commit/file_walk.h"
 #include "commit/pending.h"
+#include "commit/running.h"
 #include "resolve/preview.h"
 
 static Write *
@@ -333,7 +334,7 @@ table_write_defer(TableWrite *write, void (*flush)(TableWrite *, void *arg), voi
 	self->added_before_flush = list_length(self->changes.added);
 }
 
-/* Nothing has read the table since that was deferred, so it may as well be the later command's. */
+/* If no reader can tell, the rows of both may as well be the later command's. */
 void *
 table_write_join_deferred(TableWrite *write)
 {

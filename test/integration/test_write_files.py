@@ -227,6 +227,22 @@ def test_held_rows_obey_reads_and_savepoints(tables):
     assert len(tables.stored_files("held")) == len(tables.files("held"))
 
 
+def test_a_stable_function_sees_the_held_rows_of_earlier_statements_only(tables):
+    tables.create("steady", {"id": "int"})
+    tables.db.execute(
+        """CREATE FUNCTION put() RETURNS int LANGUAGE plpgsql
+            AS 'BEGIN INSERT INTO steady VALUES (2); RETURN 2; END';
+        CREATE FUNCTION seen() RETURNS int[] STABLE LANGUAGE plpgsql
+            AS 'BEGIN RETURN ARRAY(SELECT id FROM steady); END'"""
+    )
+    with tables.db.connection.transaction():
+        tables.db.execute("INSERT INTO steady VALUES (1)")
+        assert tables.db.row("SELECT put(), seen()") == (2, [1])
+        for _ in range(5):
+            tables.db.execute("SELECT put()")
+    assert sorted(file["record_count"] for file in tables.files("steady")) == [1, 1, 5]
+
+
 def test_rows_of_released_savepoints_share_a_file(tables):
     tables.create("released", {"id!": "int"})
     tables.db.execute(
