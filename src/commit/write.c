@@ -346,13 +346,21 @@ table_write_join_deferred(TableWrite *write)
 
 		if (other != self && other->flush != NULL && other->relid == self->relid &&
 			other->visible.version.state == write->version.state &&
-			other->savepoint == self->savepoint)
+			other->savepoint == self->savepoint &&
+			!running_query_tells_apart(other->command, self->command))
 		{
 			other->command = Max(other->command, self->command);
 			return other->flush_arg;
 		}
 	}
 	return NULL;
+}
+
+void
+table_write_follow(TableWrite *write, int64 snapshot_id)
+{
+	write_of(write)->basis.snapshot_id = snapshot_id;
+	write_of(write)->basis.checked_snapshot_id = ICE_NO_SNAPSHOT;
 }
 
 int64
@@ -362,12 +370,15 @@ table_write_commit(TableWrite *write, bool merges_manifests)
 	MemoryContext caller = MemoryContextSwitchTo(write->context);
 	List *writes = list_make1(self);
 	SnapshotPlan plan = pending_plan(self->pending, writes);
+	const TableState *state = write->version.state;
 	bool is_committed;
 
+	if (self->basis.snapshot_id != ref_snapshot_id(state->metadata, self->basis.branch))
+		state = commit_load_state(self->pending->target, self->pending->uuid);
 	plan.is_replace = true;
 	plan.data_sequence_number = self->basis.sequence_number;
 	plan.merging = merges_manifests ? MERGE_NOW : MERGE_WHEN_DUE;
-	is_committed = writes_commit(writes, &plan, write->version.state);
+	is_committed = writes_commit(writes, &plan, state);
 	MemoryContextSwitchTo(caller);
 	pending_drop_write(self);
 	return is_committed ? plan.snapshot_id : ICE_NO_SNAPSHOT;

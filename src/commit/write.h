@@ -103,6 +103,9 @@ extern void table_write_defer(TableWrite *write, void (*flush)(TableWrite *, voi
  */
 extern void *table_write_join_deferred(TableWrite *write);
 
+/* Makes a WRITE_REPLACE fail unless the branch still has that snapshot, made since `version`. */
+extern void table_write_follow(TableWrite *write, int64 snapshot_id);
+
 /*
  * Commits a WRITE_REPLACE now, whatever becomes of the transaction (but for jdbc).  Its new files
  * keep the sequence number of `version`, so equality deletes since then apply to them.  With

@@ -138,7 +138,8 @@ report_commit(const Optimizer *optimizer, int64 snapshot_id)
 							summary_count(snapshot, "manifests-created")));
 }
 
-static void
+/* Returns the id of its snapshot. */
+static int64
 run_batch(Optimizer *optimizer, bool is_last)
 {
 	MemoryContext context =
@@ -163,10 +164,11 @@ run_batch(Optimizer *optimizer, bool is_last)
 				errmsg("foreign table \"%s\" has nothing to optimize", optimizer->table->name));
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
+	return snapshot_id;
 }
 
-void
-upkeep_optimize(const IceTable *table, const char *filter)
+static void
+optimize(const IceTable *table, const char *filter)
 {
 	Optimizer optimizer = {.table = table,
 						   .write = table_write_begin(table, GetActiveSnapshot(), WRITE_REPLACE)};
@@ -186,13 +188,26 @@ upkeep_optimize(const IceTable *table, const char *filter)
 					   size.files, size.bytes));
 	for (; optimizer.batch < size.batches - 1; optimizer.batch++)
 	{
-		run_batch(&optimizer, false);
+		int64 committed = run_batch(&optimizer, false);
+
 		optimizer.write = table_write_begin(table, GetActiveSnapshot(), WRITE_REPLACE);
 
 		/* Its conflicts are judged from its own version on. */
 		if (optimizer.write->version.snapshot != version->snapshot)
 			elog(ERROR, "the state of a table changed within a statement");
+
+		/* A rollback brings back the files of earlier batches, which need their deletes. */
+		table_write_follow(optimizer.write, committed);
 	}
 	run_batch(&optimizer, true);
 	resolve_release(version->state);
+}
+
+/* The CALLs of one procedure share a snapshot, and with it would share a state of the table. */
+void
+upkeep_optimize(const IceTable *table, const char *filter)
+{
+	PushCopiedSnapshot(GetTransactionSnapshot());
+	optimize(table, filter);
+	PopActiveSnapshot();
 }

@@ -82,6 +82,13 @@ def test_a_filter_chooses_files_and_keeps_all_their_rows(tables):
     assert operations(db, name).count("replace") == 1
 
 
+def test_each_call_of_a_procedure_sees_what_the_last_did(tables):
+    name = fill(tables, partition_by=["region"])
+    calls = f"CALL iceberg_optimize('{name}', $f$region = 'r1'$f$); CALL iceberg_optimize('{name}')"
+    tables.db.execute(f"DO $$ BEGIN {calls}; END $$")
+    assert (len(tables.files(name)), tables.differences(name)) == (3, [])
+
+
 def test_full_files_stay_and_their_manifests_are_merged(tables):
     db, name = tables.db, fill(tables, properties={"write.target-file-size-bytes": 1000})
     files = tables.files(name)
@@ -154,3 +161,23 @@ def test_a_commit_during_the_rewrite(db, lake, change):
     assert db.column("SELECT id FROM t ORDER BY id") == expected
     assert sorted(table.refresh().scan().to_arrow()["id"].to_pylist()) == expected
     assert ("replace" in operations(db, "t")) == (change == "append")
+
+
+def test_a_rollback_between_two_batches_stops_the_second(db, lake):
+    """The last batch drops the delete files that the earlier ones have made needless."""
+    table = lake.create_table("public.t", {"id": list(range(1000))})
+    planned_on = append(table, {"id": list(range(1000, 2000))})
+    lake.attach(db, "public.t", updatable="true")
+    optimizer = db.connect()
+    optimizer.execute("SET iceberg_fdw.optimize_batch_size = '1kB'")
+    gate = lake.s3.hold(r"^PUT .*\.parquet", times=1)
+    with ThreadPoolExecutor() as pool:
+        outcome = pool.submit(optimizer.error, "CALL iceberg_optimize('t')", "40001", "rolled back")
+        gate.wait_until_reached()
+        second_gate = lake.s3.hold(r"^PUT .*\.parquet", times=1)
+        gate.release()
+        second_gate.wait_until_reached()
+        db.execute(f"CALL iceberg_rollback('t', {planned_on})")
+        second_gate.release()
+        outcome.result()
+    assert table.refresh().current_snapshot().snapshot_id == planned_on
