@@ -96,9 +96,9 @@ def test_files_get_the_encryption_that_the_catalog_asks_for(target, store):
     """MinIO has no key service here, so it checks the signature and then refuses."""
     name, wanted = "x-amz-server-side-encryption", {"s3.sse.type": "KMS", "s3.sse.key": "key-1"}
     with VendingCatalog(target.load(), lambda: store.vend() | wanted) as catalog:
-        store.attach(target.db, server="vending", updatable="true", **catalog.options)
-        target.db.execute("DROP FOREIGN TABLE t")
-        target.db.create_foreign_table("t", "id bigint, pad text", "vending")
+        target.db.execute("DROP SERVER lake CASCADE")
+        store.attach(target.db, updatable="true", **catalog.options)
+        target.db.create_foreign_table("t", "id bigint, pad text")
         for kilobytes, start in [(1, "^PUT "), (9000, r"^POST .*\?uploads")]:
             store.proxy.clear()
             target.db.error(target.insert_kilobytes(kilobytes), match="KMS is not configured")
