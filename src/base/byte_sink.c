@@ -1,19 +1,10 @@
 /*
  * byte_sink.c
- *		Writing to a byte sink, and the sink into memory.
+ *		Writing to a byte sink.
  */
 #include "postgres.h"
 
-#include "lib/stringinfo.h"
-#include "utils/memutils.h"
-
 #include "base/byte_sink.h"
-
-typedef struct MemorySink
-{
-	ByteSink sink;
-	StringInfoData content;
-} MemorySink;
 
 void
 byte_sink_write(ByteSink *sink, Bytes bytes)
@@ -34,31 +25,4 @@ byte_sink_finish(ByteSink *sink)
 	sink->finish = NULL;
 	if (finish != NULL)
 		finish(sink);
-}
-
-static void
-memory_write(ByteSink *sink, Bytes bytes)
-{
-	if (bytes.length >= MaxAllocSize - (size_t) sink->size)
-		ice_too_large("file \"%s\" passes the limit of 1 GB", sink->path);
-	appendBinaryStringInfo(&((MemorySink *) sink)->content, (const char *) bytes.data,
-						   (int) bytes.length);
-}
-
-ByteSink *
-byte_sink_in_memory(const char *path)
-{
-	MemorySink *memory = palloc(sizeof(MemorySink));
-
-	memory->sink = (ByteSink){path, 0, memory_write, NULL};
-	initStringInfo(&memory->content);
-	return &memory->sink;
-}
-
-Bytes
-byte_sink_content(const ByteSink *in_memory)
-{
-	const StringInfoData *content = &((const MemorySink *) in_memory)->content;
-
-	return bytes_make(content->data, content->len);
 }

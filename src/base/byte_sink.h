@@ -28,8 +28,4 @@ extern void byte_sink_write(ByteSink *sink, Bytes bytes);
 /* On return the file is whole and durable, and nothing more may be written. */
 extern void byte_sink_finish(ByteSink *sink);
 
-/* A sink that collects up to 1 GB in the current memory context, and what it holds so far. */
-extern ByteSink *byte_sink_in_memory(const char *path);
-extern Bytes byte_sink_content(const ByteSink *in_memory);
-
 #endif

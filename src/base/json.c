@@ -301,12 +301,6 @@ json_get_string_or(const JsonNode *object, const char *key, const char *absent)
 	return json_node_get(object, key) != NULL ? json_get_string(object, key) : absent;
 }
 
-int64
-json_get_int64_or(const JsonNode *object, const char *key, int64 absent)
-{
-	return json_node_get(object, key) != NULL ? json_get_int64(object, key) : absent;
-}
-
 int32
 json_get_int32_or(const JsonNode *object, const char *key, int32 absent)
 {

@@ -64,7 +64,6 @@ extern const char *json_get_string(const JsonNode *object, const char *key);
 extern int64 json_get_int64(const JsonNode *object, const char *key);
 extern int32 json_get_int32(const JsonNode *object, const char *key);
 extern const char *json_get_string_or(const JsonNode *object, const char *key, const char *absent);
-extern int64 json_get_int64_or(const JsonNode *object, const char *key, int64 absent);
 extern int32 json_get_int32_or(const JsonNode *object, const char *key, int32 absent);
 
 /*

@@ -42,7 +42,4 @@ extern int option_choice(DefElem *option, const char *const *choices);
 /* For a catalog whose calls are signed: fills in the regions, and Glue's service. */
 extern void server_complete_aws(ServerOptions *server);
 
-/* A copy without the white space around it. */
-extern char *string_trim(const char *text);
-
 #endif

@@ -210,6 +210,9 @@ extern char *metadata_views_format(MetadataViewSet views);
 extern List *namespace_parse(const char *text);
 extern char *namespace_format(const List *levels);
 
+/* A copy without the white space around it. */
+extern char *string_trim(const char *text);
+
 /* Between the database's encoding and UTF-8.  The result may be the argument. */
 extern const char *string_to_utf8(const char *text);
 extern const char *string_from_utf8(const char *text);

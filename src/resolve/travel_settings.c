@@ -9,11 +9,11 @@
 
 #include "access/xact.h"
 #include "catalog/namespace.h"
-#include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 #include "utils/varlena.h"
 
+#include "options/options.h"
 #include "options/settings.h"
 #include "resolve/travel_settings.h"
 
@@ -35,16 +35,7 @@ snapshot_setting_refuse(const char *detail)
 static char *
 text_trim(const char *text)
 {
-	size_t length;
-
-	if (text == NULL)
-		return pstrdup("");
-	while (scanner_isspace(*text))
-		text++;
-	length = strlen(text);
-	while (length > 0 && scanner_isspace(text[length - 1]))
-		length--;
-	return pnstrdup(text, length);
+	return string_trim(text != NULL ? text : "");
 }
 
 /* Ends `text` at its first separator outside double quotes, and returns the rest, or NULL. */
