@@ -1,13 +1,9 @@
 """Spark shares the jdbc catalog and a metastore with PostgreSQL. Too slow for every run."""
 
-import contextlib
-import socket
-import socketserver
-import threading
 from pathlib import Path
 
 import toolbox
-from support.postgres import PORT
+from loopback import on_loopback
 from support.spark import run_script
 
 ENGINES = """
@@ -15,29 +11,6 @@ ENGINES = """
     GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA iceberg_catalog TO engines;
     ALTER ROLE engines SET search_path = iceberg_catalog
 """
-
-
-def copy(source, target):
-    with contextlib.suppress(OSError):
-        while data := source.recv(65536):
-            target.sendall(data)
-
-
-@contextlib.contextmanager
-def on_loopback(postgres):
-    """A port that leads to the server's socket, which the JDBC driver cannot use."""
-
-    def relay(client, *_):
-        with socket.socket(socket.AF_UNIX) as upstream:
-            upstream.connect(f"{postgres.data}/.s.PGSQL.{PORT}")
-            threading.Thread(target=copy, args=[upstream, client], daemon=True).start()
-            copy(client, upstream)
-
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), relay) as server:
-        server.daemon_threads = True
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server.server_address[1]
-        server.shutdown()
 
 
 def test_each_reads_and_writes_the_others_tables(db, jdbc, hive, monkeypatch):
