@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from support.commits import Written
 from support.spec_table import SpecTable, field
 from support.warehouse import append
 from support.writable import WritableTables, open_to_server
@@ -181,3 +182,14 @@ def test_a_rollback_between_two_batches_stops_the_second(db, lake):
         second_gate.release()
         outcome.result()
     assert table.refresh().current_snapshot().snapshot_id == planned_on
+
+
+@pytest.mark.parametrize("isolation", ["READ COMMITTED", "REPEATABLE READ"])
+def test_on_jdbc_a_batch_follows_the_uncommitted_one_before_it(db, jdbc, isolation):
+    table = Written(db, jdbc)
+    for number in range(4):
+        db.execute(table.insert(number))
+    db.execute("SET iceberg_fdw.optimize_batch_size = '1kB'")
+    db.execute(f"BEGIN ISOLATION LEVEL {isolation}; CALL iceberg_optimize('t'); COMMIT")
+    assert table.operations().count("replace") > 1
+    assert table.their_ids() == [0, 1, 2, 3]
