@@ -151,7 +151,7 @@ void
 upkeep_expire_snapshots(const IceTable *table, Retention retention)
 {
 	const TableState *state = removal_load_state(table);
-	CommitTarget target = commit_target_open(table, state);
+	CommitTarget target = removal_target(table, state, retention);
 	Expiry expiry = {CurrentMemoryContext, state->metadata, policy_of(state->metadata, retention)};
 	const MetadataUpdate *due = &expiry.walked;
 	References *kept = references_create();

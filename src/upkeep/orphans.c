@@ -154,7 +154,7 @@ upkeep_remove_orphans(const IceTable *table, Retention retention)
 {
 	static const char *const folders[] = {"metadata", "data"};
 	const TableState *state = removal_load_state(table);
-	CommitTarget target = commit_target_open(table, state);
+	CommitTarget target = removal_target(table, state, retention);
 	References *references = references_create();
 
 	/* Readers of a folder take a version without a successor for the newest, so it gets no gaps. */

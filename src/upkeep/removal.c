@@ -29,6 +29,13 @@ removal_load_state(const IceTable *table)
 	return state;
 }
 
+CommitTarget
+removal_target(const IceTable *table, const TableState *state, Retention retention)
+{
+	return retention.is_dry_run ? (CommitTarget){table, state->storage}
+								: commit_target_open(table, state);
+}
+
 /* No state that the transaction can see is older than its start. */
 int64
 removal_cutoff(int64 age_ms)

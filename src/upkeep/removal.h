@@ -7,9 +7,14 @@
 
 #include "commit/commit.h"
 #include "upkeep/references.h"
+#include "upkeep/upkeep.h"
 
 /* The table now.  An error if its files may not be deleted. */
 extern const TableState *removal_load_state(const IceTable *table);
+
+/* For a dry run, one that only reads: a store is not even probed. */
+extern CommitTarget removal_target(const IceTable *table, const TableState *state,
+								   Retention retention);
 
 /* What was last changed before this time, in ms since 1970, is older than the age. */
 extern int64 removal_cutoff(int64 age_ms);

@@ -213,6 +213,9 @@ def test_orphans_are_removed_from_every_store(db, store):
     store.attach(db, updatable="true")
     db.create_foreign_table("t", namespace="cleaned", table=table.name()[-1])
     db.execute(NO_MINIMUM)
+    store.proxy.clear()
+    db.execute("CALL iceberg_remove_orphan_files('t', '0', dry_run => true)")
+    assert store.proxy.count("^(PUT|DELETE) ") == 0
     db.execute(ORPHANS)
     assert (store.paths(table.location()), ids(db)) == (known, [1])
 
