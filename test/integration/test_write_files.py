@@ -6,6 +6,7 @@ import math
 import pyarrow.parquet as pq
 import pytest
 
+from support import sanitizers
 from support.writable import WritableTables
 
 NUMBERED = {"id": "long", "text": "string"}
@@ -154,7 +155,8 @@ def test_thousands_of_partitions_get_one_file_each_in_bounded_memory(tables):
 
     before = peak_megabytes()
     session.execute("INSERT INTO spread SELECT n, n % 2000 FROM generate_series(1, 100000) n")
-    assert peak_megabytes() - before < 64
+    # A sanitizer holds on to freed memory.
+    assert peak_megabytes() - before < (256 if sanitizers.IS_WANTED else 64)
     counts = "SELECT count(*), min(record_count), max(record_count) FROM iceberg_files('spread')"
     assert tables.db.row(counts) == (2000, 50, 50)
     assert tables.db.column("SELECT id FROM spread WHERE part = 1999") == [

@@ -40,7 +40,7 @@ typedef struct Merge
 	int *request_index; /* for each field to write, its place in the request, or -1 */
 
 	MemoryContext file_context;
-	const MarkedFile *file;
+	int file_number;
 	FileReader *reader;
 	RowSpan span;
 	const Vector **vectors; /* of the request's columns, for the span's marked rows */
@@ -148,7 +148,7 @@ open_file(Merge *merge, const MarkedFile *file)
 	MemoryContext caller = MemoryContextSwitchTo(merge->file_context);
 
 	MemoryContextReset(merge->file_context);
-	merge->file = file;
+	merge->file_number = file->number;
 	merge->span = (RowSpan){0};
 	merge->reader = scan_file_read(&file->file, scan_file_open(&file->file, state), merge->request);
 	MemoryContextSwitchTo(caller);
@@ -162,7 +162,7 @@ seek(Merge *merge, const MarkedFile *file, int64 position)
 	RowSpan *span = &merge->span;
 	Selection rows;
 
-	if (file != merge->file)
+	if (merge->reader == NULL || file->number != merge->file_number)
 		open_file(merge, file);
 	if (position < span->first + span->count)
 		return;
