@@ -159,6 +159,17 @@ def test_the_ratio_is_a_setting(tmp_path):
         assert dump_file(tmp_path / "f", "--max-ratio", ratio, sanitize=False).rows == [[0]]
 
 
+def test_only_the_lengths_of_a_pages_own_values_are_decoded(tmp_path):
+    """The page has two values, but claims 2**31 - 1 ever longer prefixes, which cut batches."""
+    prefixes = pb.varint(2**30) + b"\1" + pb.varint(2**31 - 1) + b"\0" + b"\2\0" * 2
+    suffixes = pb.varint(128) + b"\1\2\2\0\0" + b"ab"
+    page = pb.data_page(2, prefixes + suffixes, pb.DELTA_BYTE_ARRAY)
+    pb.write_file(tmp_path / "f", pb.leaf("s", REQUIRED, BYTE_ARRAY), 2, Chunk(2, page))
+    dump = dump_file(tmp_path / "f", sanitize=False)
+    assert dump.column("s") == ["\\x61", "\\x6162"]
+    assert dump.summary["batches"] == 1
+
+
 def many_pages(path):
     page = Chunk(1, pb.data_page(1, zeros(8), more={2: 8 * MB}), ZSTD)
     pb.write_file(path, pb.group("c", REQUIRED, *[NUMBER] * 100), 1, *[page] * 100)

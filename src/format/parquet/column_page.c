@@ -162,7 +162,7 @@ load_dictionary(ColumnReader *column)
 	ice_check((uint64) count <= bytes.length * 8 / plain_bits(leaf),
 			  "Parquet dictionary of %zu bytes cannot hold %d values", bytes.length, count);
 
-	value_decoder_start(&column->values, ENCODING_PLAIN, bytes);
+	value_decoder_start(&column->values, ENCODING_PLAIN, bytes, count);
 	if (leaf->conversion == CONVERT_NONE && leaf->physical != PHYSICAL_BOOLEAN &&
 		leaf->physical != PHYSICAL_BYTE_ARRAY)
 		values = (uint8 *) bytes.data;
@@ -214,7 +214,7 @@ column_start_values(ColumnReader *column)
 				 column->dictionary.dictionary_size, "Parquet dictionary index data");
 	}
 	else
-		value_decoder_start(&column->values, header->encoding, bytes);
+		value_decoder_start(&column->values, header->encoding, bytes, column->entry_count);
 	column->values_started = true;
 	return has_codes;
 }

@@ -81,10 +81,13 @@ find_longest(DeltaDecoder lengths)
 }
 
 static void
-start_prefixed(ValueDecoder *decoder, Bytes data)
+start_prefixed(ValueDecoder *decoder, Bytes data, int count)
 {
 	delta_init(&decoder->prefixes, data);
 	start_lengths(decoder, delta_rest(&decoder->prefixes));
+
+	/* A few bytes can claim billions of lengths, which would all be searched. */
+	decoder->prefixes.left = Min(decoder->prefixes.left, count);
 	decoder->longest_prefix = find_longest(decoder->prefixes);
 	decoder->previous_length = 0;
 	page_buffer_reserve(&decoder->previous, 0, 0);
@@ -103,7 +106,7 @@ start_streams(ValueDecoder *decoder, Bytes data)
 }
 
 void
-value_decoder_start(ValueDecoder *decoder, int32 encoding, Bytes data)
+value_decoder_start(ValueDecoder *decoder, int32 encoding, Bytes data, int count)
 {
 	ice_check(encoding_fits(encoding, decoder->leaf->physical),
 			  "Parquet encoding %d does not apply to physical type %d", encoding,
@@ -122,7 +125,7 @@ value_decoder_start(ValueDecoder *decoder, int32 encoding, Bytes data)
 	else if (encoding == ENCODING_DELTA_LENGTH_BYTE_ARRAY)
 		start_lengths(decoder, data);
 	else if (encoding == ENCODING_DELTA_BYTE_ARRAY)
-		start_prefixed(decoder, data);
+		start_prefixed(decoder, data, count);
 	else if (encoding == ENCODING_BYTE_STREAM_SPLIT)
 		start_streams(decoder, data);
 }

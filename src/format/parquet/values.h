@@ -32,8 +32,8 @@ typedef struct ValueDecoder
 /* What the decoder keeps is allocated in the current memory context. */
 extern void value_decoder_init(ValueDecoder *decoder, const LeafType *leaf);
 
-/* `data` is padded, and must outlive the values that are read. */
-extern void value_decoder_start(ValueDecoder *decoder, int32 encoding, Bytes data);
+/* `data` holds at most `count` values.  It is padded, and must outlive those that are read. */
+extern void value_decoder_start(ValueDecoder *decoder, int32 encoding, Bytes data, int count);
 
 /* An array of `count` stored values (see LeafType), which lies in the page or is allocated. */
 extern const uint8 *value_decoder_read(ValueDecoder *decoder, int count);
