@@ -210,7 +210,7 @@ def tenfold(engines: Engines) -> None:
         verdict = report.verdict(f"{MOST_TIME}, {MOST_MEMORY}", is_met)
         lines.append([label, f"{usual:,}", *map(report.number, figures), verdict])
     report.print_table(
-        f"Processor time and peak memory of a cold query, at the usual size and at {FACTOR} times it",
+        f"Processor time and peak memory of a cold query, at the usual size and {FACTOR} times it",
         ["", "Usual", "ms", "Tenfold", "Ratio", "MB", "Tenfold", "Ratio", "Highest ratios"],
         lines,
     )

@@ -1,4 +1,4 @@
-"""With SANITIZE_SERVER=1 in the environment, every server runs the extension under ASan and UBSan."""
+"""With SANITIZE_SERVER=1, every server runs the extension under ASan and UBSan."""
 
 import os
 import re

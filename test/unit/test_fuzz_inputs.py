@@ -1,4 +1,4 @@
-"""Runs each fuzz target, without the fuzzer, on its seeds and on inputs that once showed a fault."""
+"""Runs each fuzz target, without the fuzzer, on its seeds and inputs that once showed a fault."""
 
 import pytest
 
