@@ -68,6 +68,11 @@ PREPARATIONS = {
         {NO_TABLES}; CREATE SCHEMA analytics; CREATE SCHEMA sales; CREATE SCHEMA logs""",
     "tables.md#creating-one-table": "DROP FOREIGN TABLE analytics.orders",
     "time-travel.md#restricting-it": "CREATE SCHEMA reports",
+    "transactions.md#transactions": """
+        ALTER SERVER lake OPTIONS (updatable 'true');
+        CREATE FOREIGN TABLE analytics.events (id bigint, event_time timestamptz, kind text)
+            SERVER lake;
+        SELECT iceberg_create_table('analytics.events')""",
     "writing.md#writing": """
         CREATE SCHEMA staging; CREATE TABLE staging.orders AS TABLE analytics.orders;
         \\copy staging.orders TO 'orders.csv' CSV HEADER""",
