@@ -227,7 +227,8 @@ def test_an_ordinary_role_dumps_without_the_logs(db):
     db.create_role("alice")
     dump = db.run("pg_dump", "--username=alice", "--exclude-table-data=*.iceberg_stored_*")
     assert "CREATE EXTENSION" in dump
-    assert "COPY" not in dump
+    copied = [line.split()[1] for line in dump.splitlines() if line.startswith("COPY ")]
+    assert copied == ["public.iceberg_linked_namespaces", "public.iceberg_linked_servers"]
 
 
 def test_the_writer_is_in_nobodys_way(make_db, warehouse):

@@ -154,5 +154,5 @@ def test_a_damaged_file_is_named_and_the_next_query_works(db, orders):
     assert str(path) in report
     assert "s.orders" in report
     path.unlink()
-    assert str(path) in db.error("SELECT * FROM s.orders", "58P01", match="iceberg_refresh")
+    assert str(path) in db.error("SELECT * FROM s.orders", "58P01", match="statement again")
     assert db.value("SELECT count(*) FROM s.orders WHERE part <> 4") == 9000
