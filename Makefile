@@ -56,8 +56,9 @@ demo:
 demo-psql:
 	@scripts/run python scripts/demo.py --psql
 
-# Each file of tests stays in one process, which shares its servers and tables.
-SIDE_BY_SIDE = --numprocesses=logical --maxprocesses=4 --dist=loadfile
+# Each file of tests stays in one process, which shares its servers and tables. There is one more
+# process than there are cores, since tests often wait.
+SIDE_BY_SIDE = --numprocesses=$$(($$(nproc) + 1)) --maxprocesses=4 --dist=loadfile
 
 test-packages:
 	@scripts/packages install build python server pooler java deb

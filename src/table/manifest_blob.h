@@ -28,7 +28,7 @@ typedef struct ManifestEntry
 	int64 snapshot_id; /* ICE_NO_SNAPSHOT: inherited */
 	int64 sequence_number;
 	int64 file_sequence_number; /* or -1 */
-	int64 first_row_id; /* if inherited, counted from the manifest's */
+	int64 first_row_id;			/* if inherited, counted from the manifest's */
 	uint32 path;
 	uint32 details;
 	uint32 split_offsets; /* int64s, of which the first counts the others */
