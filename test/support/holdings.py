@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from support import sanitizers
 from support.database import Database, Session
 from support.freshness import cache_stats
 from support.libraries import build_library
@@ -16,7 +17,7 @@ Holdings = dict[tuple[int, str], int]
 # Idle connections to servers come and go, with their buffers, and catalog caches fill by the block.
 LEEWAY = {
     "heap bytes": 128 * 1024,
-    "resident bytes": 2 * 1024 * 1024,
+    "resident bytes": (2 + sanitizers.IS_WANTED * sanitizers.QUARANTINE_MEGABYTES) * 1024 * 1024,
     "shared bytes": 0,
     "descriptors": 4,
     "pins": 0,

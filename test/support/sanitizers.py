@@ -11,11 +11,12 @@ from support.process import make, run
 IS_WANTED = os.environ.get("SANITIZE_SERVER") == "1"
 LIBRARY = "build/sanitized/iceberg_fdw.so"
 STARTER = "build/sanitized/early_start.so"
+QUARANTINE_MEGABYTES = 64  # of freed memory that is held back, to see its use
 
 # The server never frees all at its exit, and measures its stack by the addresses of variables.
 ASAN_OPTIONS = (
     "detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1"
-    ":allocator_may_return_null=1:quarantine_size_mb=64"
+    f":allocator_may_return_null=1:quarantine_size_mb={QUARANTINE_MEGABYTES}"
 )
 
 
