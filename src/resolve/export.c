@@ -6,6 +6,7 @@
 
 #include "options/settings.h"
 #include "resolve/preview.h"
+#include "resolve/pointer.h"
 #include "resolve/state.h"
 #include "resolve/table_key.h"
 

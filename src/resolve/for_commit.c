@@ -8,6 +8,7 @@
 
 #include "options/settings.h"
 #include "resolve/for_commit.h"
+#include "resolve/pointer.h"
 #include "resolve/state.h"
 #include "resolve/table_key.h"
 #include "resolve/travel_settings.h"

@@ -1,6 +1,6 @@
 /*
  * state.h
- *		Loading one state of a table, from the cache or the catalog.  For this folder only.
+ *		One state of a table, from the cache or the catalog.  For this folder only.
  */
 #ifndef ICE_STATE_H
 #define ICE_STATE_H
@@ -65,9 +65,11 @@ held_state_of(const TableState *state)
 /* The state that has the metadata's pin and the pointer. */
 extern const HeldState *state_origin(const HeldState *held);
 
-/* A pointer as the cache keeps it, which begins with what identifies the metadata, and back. */
-extern Bytes pointer_pack(const TablePointer *pointer, size_t *identity_length);
-extern TablePointer *pointer_unpack(Bytes packed);
+/* An empty state, in a new child of the current memory context.  It leaves that one current. */
+extern HeldState *state_begin(const IceTable *table);
+
+/* How long before that time its pointer was requested. */
+extern double state_age_ms(const HeldState *held, CacheTime at);
 
 /* Both make a child of the current memory context, with no references yet. */
 extern HeldState *state_load(const IceTable *table, StateDemand demand);
@@ -76,8 +78,7 @@ extern HeldState *state_borrow(const IceTable *table, HeldState *origin);
 /* Stores a blob of the state's, in the shared cache unless the state is uncommitted. */
 extern CachePin *state_cache(const HeldState *held, const CacheKey *key, Bytes blob);
 
-/* for_commit.c: whether resolve_note_uncommitted() was called for that group in this transaction.
- */
+/* for_commit.c: whether this transaction called resolve_note_uncommitted() for that group. */
 extern bool group_is_uncommitted(uint64 group);
 
 extern void state_allow_caching_of_data(const HeldState *held);
