@@ -8,29 +8,16 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "common/pg_prng.h"
-#include "miscadmin.h"
-#include "storage/latch.h"
 #include "utils/memutils.h"
 
 #include "commit/commit.h"
 #include "commit/conflict.h"
 #include "commit/guarded.h"
 #include "commit/publish.h"
-#include "commit/version_file.h"
+#include "commit/retry.h"
 #include "evidence/freshness.h"
-#include "options/settings.h"
 #include "resolve/manifests.h"
 #include "storage/http.h"
-
-/*
- * Where the table's properties are silent.  Iceberg's own defaults give up after four retries,
- * which a handful of writers with small transactions use up.
- */
-#define DEFAULT_RETRIES 100
-#define DEFAULT_MIN_WAIT_MS 10
-#define DEFAULT_MAX_WAIT_MS 1000
-#define DEFAULT_TOTAL_TIMEOUT_MS 120000
 
 /* On a busy table, a request that is invalid for good would else be tried until the end. */
 #define MAX_REJECTIONS 10
@@ -40,15 +27,6 @@
 
 /* How much of what a commit wrote is put into the cache, for the statement that follows. */
 #define MAX_PRIMED_BYTES ((size_t) 1024 * 1024)
-
-typedef struct RetryPolicy
-{
-	int64 retries;
-	double min_wait_ms;
-	double max_wait_ms;
-	double give_up_at; /* on http_clock() */
-	double status_timeout_ms;
-} RetryPolicy;
 
 typedef struct WrittenFile
 {
@@ -88,71 +66,6 @@ struct Commit
 	const TableState *newer;
 	MemoryContext newer_context;
 };
-
-CommitTarget
-commit_target_open(const IceTable *table, const TableState *state)
-{
-	MemoryContext caller;
-	CommitTarget target;
-
-	if (table_metadata_format_version(state->metadata) < 2)
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("cannot write to foreign table \"%s\", which has Iceberg format version 1",
-				   table->name),
-			errhint(
-				"Upgrade it: set the table property \"format-version\" to 2 with the engine that wrote it."));
-	ice_check(table_metadata_uuid(state->metadata)[0] != '\0',
-			  "table metadata has no \"table-uuid\"");
-	publish_check_possible(table, state);
-	caller = MemoryContextSwitchTo(TopTransactionContext);
-	target.table = ice_table_reopen(table);
-	target.storage = resolve_make_storage(target.table, state);
-	MemoryContextSwitchTo(caller);
-	if (table->server->catalog == CATALOG_FILESYSTEM)
-		version_file_check_store(target, state->metadata_location);
-	return target;
-}
-
-static RetryPolicy
-retry_policy(const TableMetadata *metadata)
-{
-	return (RetryPolicy){
-		table_property_int64(metadata, "commit.retry.num-retries", DEFAULT_RETRIES),
-		(double) table_property_int64(metadata, "commit.retry.min-wait-ms", DEFAULT_MIN_WAIT_MS),
-		(double) table_property_int64(metadata, "commit.retry.max-wait-ms", DEFAULT_MAX_WAIT_MS),
-		http_clock() + (double) table_property_int64(metadata, "commit.retry.total-timeout-ms",
-													 DEFAULT_TOTAL_TIMEOUT_MS),
-		(double) table_property_int64(metadata, "commit.status-check.total-timeout-ms",
-									  ice_settings.request_timeout)};
-}
-
-static void
-sleep_ms(double duration)
-{
-	double end = http_clock() + duration;
-	double left;
-
-	while ((left = end - http_clock()) > 0)
-	{
-		WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-				  (long) Min(left, MAX_STATUS_WAIT_MS) + 1, http_wait_event(HTTP_PEER_CATALOG));
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
-	}
-}
-
-/* The first attempt may have failed only because the transaction was long, so it costs no wait. */
-static void
-back_off(const RetryPolicy *policy, int attempt)
-{
-	double most = Min(policy->min_wait_ms * (double) (1 << Min(attempt, 20)), policy->max_wait_ms);
-	double least = Min(policy->min_wait_ms, most);
-
-	if (attempt > 0)
-		sleep_ms(Min(least + (most - least) * pg_prng_double(&pg_global_prng_state),
-					 policy->give_up_at - http_clock()));
-}
 
 void
 commit_write_file(Commit *commit, const char *path, Bytes content, CommitFileKind kind)
@@ -202,22 +115,6 @@ attempt_run(void *arg)
 	commit->own.tracked = list_concat(commit->own.tracked, publication->files);
 	commit_set_offered(commit, true);
 	publish_offer(publication);
-}
-
-static void
-refuse_other_table(CommitTarget target, const char *uuid, const TableState *state)
-{
-	if (pg_strcasecmp(table_metadata_uuid(state->metadata), uuid) != 0)
-		conflict_raise(target.table->name, "The table was dropped and created again.");
-}
-
-const TableState *
-commit_load_state(CommitTarget target, const char *uuid)
-{
-	const TableState *state = resolve_for_commit(target.table);
-
-	refuse_other_table(target, uuid, state);
-	return state;
 }
 
 static void
@@ -292,7 +189,7 @@ commit_find_out(Commit *commit)
 			return outcome;
 		if (http_clock() >= give_up_at)
 			report_unknown_outcome(commit, ERROR);
-		sleep_ms(Min(wait_ms, give_up_at - http_clock()));
+		retry_sleep(Min(wait_ms, give_up_at - http_clock()));
 		wait_ms = Min(wait_ms * 2, MAX_STATUS_WAIT_MS);
 	}
 }
@@ -342,7 +239,7 @@ commit_attempt(Commit *commit, int attempt)
 	else
 	{
 		/* A gateway that repeats a request makes a commit conflict with itself. */
-		back_off(&commit->policy, attempt);
+		retry_back_off(&commit->policy, attempt);
 		commit_reload(commit);
 		outcome = commit->is_offered ? commit_judge(commit) : COMMIT_CONFLICT;
 	}
@@ -432,8 +329,8 @@ commit_run(CommitTarget target, const TableState *state, const List *files, Comm
 		attempt_begin(commit, state, attempt_context);
 		if (commit_attempt_and_warn(commit, attempt))
 			break;
-		refuse_other_table(target, commit->uuid, commit->newer);
-		if (attempt >= commit->policy.retries || http_clock() >= commit->policy.give_up_at)
+		commit_target_check_uuid(target, commit->uuid, commit->newer);
+		if (retry_is_over(&commit->policy, attempt))
 			conflict_raise(
 				target.table->name,
 				psprintf("Other writers came first in each of %d attempts.", attempt + 1));

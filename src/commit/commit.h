@@ -1,7 +1,6 @@
 /*
  * commit.h
- *		The commit loop: plan an update on the newest state, offer it, and find out what became of
- *it.
+ *		The commit loop: plan an update on the newest state, offer it, and learn its outcome.
  *
  * A commit takes effect at once, or on jdbc with the transaction.
  */
@@ -9,18 +8,8 @@
 #define ICE_COMMIT_H
 
 #include "commit/cleanup.h"
-#include "resolve/for_commit.h"
+#include "commit/target.h"
 #include "table/update.h"
-
-/* A table as it is written to.  It lasts as long as the transaction, even past a DROP. */
-typedef struct CommitTarget
-{
-	const IceTable *table;
-	Storage *storage;
-} CommitTarget;
-
-/* An error if the table's format version or its catalog rules out commits. */
-extern CommitTarget commit_target_open(const IceTable *table, const TableState *state);
 
 typedef struct Commit Commit;
 
@@ -48,8 +37,5 @@ typedef enum CommitFileKind
 
 /* For a planner: writes a file that is removed unless this attempt succeeds. */
 extern void commit_write_file(Commit *commit, const char *path, Bytes content, CommitFileKind kind);
-
-/* The table now.  A serialization failure if it is no longer the one with that UUID. */
-extern const TableState *commit_load_state(CommitTarget target, const char *uuid);
 
 #endif

@@ -7,6 +7,7 @@
 #include "access/xact.h"
 #include "utils/memutils.h"
 
+#include "commit/cleanup.h"
 #include "commit/create.h"
 #include "commit/guarded.h"
 #include "commit/names.h"

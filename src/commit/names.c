@@ -52,20 +52,6 @@ metadata_file_path(const TableMetadata *metadata, const char *name)
 		folder != NULL ? folder : path_join(table_metadata_location(metadata), "metadata"), name);
 }
 
-const char *
-path_last_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash != NULL ? slash + 1 : path;
-}
-
-char *
-path_sibling(const char *path, const char *name)
-{
-	return psprintf("%.*s%s", (int) (path_last_name(path) - path), path, name);
-}
-
 char *
 metadata_file_name(const ServerOptions *server, int64 version, const char *compression)
 {

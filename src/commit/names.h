@@ -27,10 +27,6 @@ extern char *metadata_file_name(const ServerOptions *server, int64 version,
 /* Compresses a metadata file's content if its name says so. */
 extern Bytes metadata_file_content(const char *path, Bytes json);
 
-/* What follows a path's last slash, and the path with another name there. */
-extern const char *path_last_name(const char *path);
-extern char *path_sibling(const char *path, const char *name);
-
 extern int64 unix_time_ms(void);
 
 #endif

@@ -8,6 +8,7 @@
 
 #include "base/xxhash.h"
 #include "catalog/metadata_folder.h"
+#include "commit/cleanup.h"
 #include "commit/guarded.h"
 #include "commit/names.h"
 #include "commit/version_file.h"

@@ -6,7 +6,7 @@
 #define ICE_VERSION_FILE_H
 
 #include "catalog/commit.h"
-#include "commit/commit.h"
+#include "commit/target.h"
 
 /* An error unless the store that has this metadata file refuses to create a file twice. */
 extern void version_file_check_store(CommitTarget target, const char *path);

@@ -76,6 +76,20 @@ path_join(const char *folder, const char *name)
 }
 
 const char *
+path_last_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash != NULL ? slash + 1 : path;
+}
+
+char *
+path_sibling(const char *path, const char *name)
+{
+	return psprintf("%.*s%s", (int) (path_last_name(path) - path), path, name);
+}
+
+const char *
 path_below(const char *path, const char *folder)
 {
 	size_t length = strlen(folder);

@@ -20,6 +20,10 @@ extern bool path_is_relative(const char *path);
 /* `name` inside `folder`. */
 extern char *path_join(const char *folder, const char *name);
 
+/* What follows a path's last slash, and the path with another name there. */
+extern const char *path_last_name(const char *path);
+extern char *path_sibling(const char *path, const char *name);
+
 /*
  * What follows `folder` in `path` (nothing, or a slash and more), or NULL if the path does not lie
  * there.  This compares text only; both are normalized.

@@ -11,8 +11,8 @@
 
 #include "base/bytes_map.h"
 #include "commit/file_set.h"
-#include "commit/names.h"
 #include "exec/file_plan.h"
+#include "storage/path.h"
 #include "upkeep/compaction.h"
 
 #define SMALL_SHARE_OF_TARGET 0.75
