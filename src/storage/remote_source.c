@@ -12,9 +12,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "storage/object_cache.h"
-#include "storage/object_store.h"
-#include "storage/read_plan.h"
+#include "storage/remote_stream.h"
 
 #define SMALL_FILE_SIZE ((int64) 512 * 1024)
 #define MIN_TAIL_SIZE ((int64) 64 * 1024)
@@ -31,20 +29,6 @@
 /* How often reads that need no waiting let the other requests advance. */
 #define POLL_INTERVAL_MS 1.0
 
-typedef struct Window
-{
-	ByteRange range;		/* empty if the window is unused */
-	ObjectRequest *request; /* owns the data */
-	const uint8 *data;		/* NULL until it has arrived */
-} Window;
-
-typedef struct Stream
-{
-	StreamPlan plan;
-	int64 current;						/* the number of the furthest window that was read */
-	Window windows[MAX_STREAM_WINDOWS]; /* window n is at n % plan.window_count */
-} Stream;
-
 typedef struct EarlyWindows
 {
 	int count;
@@ -54,12 +38,7 @@ typedef struct EarlyWindows
 typedef struct RemoteFile
 {
 	ByteSource source;
-	Location location;
-	MemoryContext context;
-	int64 expected_size;
-	const char *etag;
-
-	ObjectCache *cache; /* or NULL */
+	RemoteObject object;
 	bool was_cached;
 
 	/* An announcement that waits until the data cache lacks a part of it. */
@@ -69,8 +48,7 @@ typedef struct RemoteFile
 	ObjectRequest *tail_request; /* until the size is known */
 	Bytes tail;
 
-	Stream *streams;
-	int stream_count;
+	StreamSet streams;
 
 	EarlyWindows early;	   /* for the current announcement */
 	EarlyWindows foreseen; /* for the next */
@@ -83,89 +61,10 @@ typedef struct RemoteFile
 	double last_poll;
 } RemoteFile;
 
-static ObjectRequest *
-remote_request(RemoteFile *file, ByteRange range, size_t max_body)
-{
-	MemoryContext previous = MemoryContextSwitchTo(file->context);
-	ObjectCall call = {.range = range, .expected_size = file->expected_size, .max_body = max_body};
-	ObjectRequest *request = object_start(&file->location, call);
-
-	MemoryContextSwitchTo(previous);
-	return request;
-}
-
 static int64
 tail_offset(const RemoteFile *file)
 {
 	return file->source.size - (int64) file->tail.length;
-}
-
-static bool
-window_holds(const Window *window, int64 offset)
-{
-	return offset >= window->range.offset && offset < range_end(window->range);
-}
-
-static void
-window_clear(Window *window)
-{
-	if (window->request != NULL)
-		object_release(window->request);
-	*window = (Window){0};
-}
-
-static void
-window_start(RemoteFile *file, Window *window, ByteRange range)
-{
-	window_clear(window);
-	window->request = remote_request(file, range, range.length);
-	window->range = range;
-}
-
-static void
-window_wait(RemoteFile *file, Window *window)
-{
-	const HttpReply *reply = object_wait(window->request, false);
-
-	if (reply->file_size != file->source.size ||
-		(reply->etag[0] != '\0' && file->etag[0] != '\0' && strcmp(reply->etag, file->etag) != 0))
-	{
-		if (file->cache != NULL)
-			object_cache_forget(file->cache);
-		ereport(ERROR, errcode(ERRCODE_IO_ERROR),
-				errmsg("file \"%s\" changed while it was being read", file->source.path));
-	}
-
-	/* The limit on the body leaves a whole file possible only where that was asked for. */
-	Assert(reply->body.length == window->range.length);
-	window->data = reply->body.data;
-	if (file->cache != NULL)
-		object_cache_store(file->cache, window->range, window->data);
-}
-
-/* Copies what the window has of the wanted range, which starts inside it.  Returns how much. */
-static int64
-window_copy(RemoteFile *file, Window *window, ByteRange wanted, uint8 *into)
-{
-	int64 length = Min(wanted.length, range_end(window->range) - wanted.offset);
-
-	if (window->data == NULL)
-		window_wait(file, window);
-	memcpy(into, window->data + (wanted.offset - window->range.offset), length);
-	return length;
-}
-
-/* Reads the start of a long range with a request of its own, and keeps nothing. */
-static int64
-read_directly(RemoteFile *file, ByteRange wanted, uint8 *into)
-{
-	Window window = {0};
-	int64 length;
-
-	window_start(file, &window, (ByteRange){wanted.offset, Min(wanted.length, MAX_WINDOW_SIZE)});
-	length = window_copy(file, &window, wanted, into);
-	window_clear(&window);
-	return length;
 }
 
 /* A spare or early window that holds the offset. */
@@ -199,109 +98,12 @@ spare_start(RemoteFile *file, ByteRange wanted)
 	file->last_spare = (file->last_spare + 1) % SPARE_WINDOWS;
 	window = &file->spares[file->last_spare];
 	wanted.length = file->spare_size;
-	if (file->cache != NULL)
+	if (file->object.cache != NULL)
 		ranges_align(&wanted, 1);
 	wanted.length = Min(wanted.length, tail_offset(file) - wanted.offset);
-	window_start(file, window, wanted);
+	window_start(&file->object, window, wanted);
 	file->run_end = range_end(wanted);
 	return window;
-}
-
-static Stream *
-stream_find(const RemoteFile *file, int64 offset)
-{
-	int low = 0;
-	int high = file->stream_count;
-
-	while (low < high)
-	{
-		int middle = low + (high - low) / 2;
-		ByteRange range = file->streams[middle].plan.range;
-
-		if (offset < range.offset)
-			high = middle;
-		else if (offset >= range_end(range))
-			low = middle + 1;
-		else
-			return &file->streams[middle];
-	}
-	return NULL;
-}
-
-/* Starts a stream's window of that number, if there is one and it is not held yet. */
-static void
-stream_request(RemoteFile *file, Stream *stream, int64 number)
-{
-	const StreamPlan *plan = &stream->plan;
-	Window *window = &stream->windows[number % plan->window_count];
-	int64 offset = plan->range.offset + number * plan->window_size;
-	int64 length = Min(plan->window_size, range_end(plan->range) - offset);
-
-	if (length > 0 && !window_holds(window, offset))
-		window_start(file, window, (ByteRange){offset, length});
-}
-
-/* Moves on to a window: those after it are started, in place of all but one of those before. */
-static void
-stream_advance(RemoteFile *file, Stream *stream, int64 number)
-{
-	stream->current = number;
-	for (int i = 0; i < stream->plan.window_count - 1; i++)
-		stream_request(file, stream, number + i);
-}
-
-/* Returns how much it has read from the start of the wanted range; 0 if that lies behind. */
-static int64
-stream_read(RemoteFile *file, Stream *stream, ByteRange wanted, uint8 *into)
-{
-	const StreamPlan *plan = &stream->plan;
-	int64 number = (wanted.offset - plan->range.offset) / plan->window_size;
-	Window *window = &stream->windows[number % plan->window_count];
-	int64 left = Min(range_end(wanted), range_end(plan->range)) - wanted.offset;
-
-	if (!window_holds(window, wanted.offset) && number <= stream->current)
-		return 0;
-
-	/*
-	 * A read of many small windows takes those that are there, and the rest in one request.  Its
-	 * last byte is left to move the stream on.
-	 */
-	if (left > plan->window_count * plan->window_size && plan->window_size < MAX_WINDOW_SIZE)
-	{
-		if (window_holds(window, wanted.offset))
-			return window_copy(file, window, wanted, into);
-		return read_directly(file, (ByteRange){wanted.offset, left - 1}, into);
-	}
-	if (number > stream->current)
-		stream_advance(file, stream, number);
-	return window_copy(file, window, wanted, into);
-}
-
-static void
-streams_clear(RemoteFile *file)
-{
-	for (int i = 0; i < file->stream_count; i++)
-		for (int j = 0; j < MAX_STREAM_WINDOWS; j++)
-			window_clear(&file->streams[i].windows[j]);
-	if (file->streams != NULL)
-		pfree(file->streams);
-	file->streams = NULL;
-	file->stream_count = 0;
-}
-
-/* Every stream's first window is queued before any second one. */
-static void
-streams_start(RemoteFile *file, const StreamPlan *plans, int count)
-{
-	file->streams = MemoryContextAllocZero(file->context, count * sizeof(Stream));
-	for (int i = 0; i < count; i++)
-		file->streams[i].plan = plans[i];
-	file->stream_count = count;
-	for (int number = 0; number < MAX_STREAM_WINDOWS; number++)
-		for (int i = 0; i < count; i++)
-			if (number < Max(plans[i].window_count - 1, 1))
-				stream_request(file, &file->streams[i], number);
-	file->run_end = range_end(plans[count - 1].range);
 }
 
 /* The part of a range that neither the tail, a window at its start nor the data cache holds. */
@@ -314,7 +116,7 @@ range_to_fetch(RemoteFile *file, ByteRange range)
 	if (spare != NULL)
 		range.offset = range_end(spare->range);
 	range.length = end - range.offset;
-	return file->cache != NULL ? object_cache_trim(file->cache, range) : range;
+	return file->object.cache != NULL ? object_cache_trim(file->object.cache, range) : range;
 }
 
 /* Plans what is missing of the ranges, and of each only the first `limit` bytes. */
@@ -326,14 +128,14 @@ plan_missing(RemoteFile *file, const ByteRange *ranges, int count, int64 limit, 
 
 	for (int i = 0; i < count; i++)
 		missing[i] = ranges[i];
-	if (file->cache != NULL)
+	if (file->object.cache != NULL)
 		ranges_align(missing, count);
 	for (int i = 0; i < count; i++)
 	{
 		missing[i].length = Min(missing[i].length, limit);
 		missing[i] = range_to_fetch(file, missing[i]);
 	}
-	plans = read_plan_make(missing, count, file->cache != NULL, plan_count);
+	plans = read_plan_make(missing, count, file->object.cache != NULL, plan_count);
 	pfree(missing);
 	return plans;
 }
@@ -355,7 +157,10 @@ announcement_start(RemoteFile *file, const ByteRange *ranges, int count)
 	if (suits_spare_window(file, plans, plan_count))
 		spare_start(file, plans[0].range);
 	else if (plan_count > 0)
-		streams_start(file, plans, plan_count);
+	{
+		streams_start(&file->streams, &file->object, plans, plan_count);
+		file->run_end = range_end(plans[plan_count - 1].range);
+	}
 	pfree(plans);
 	http_poll();
 }
@@ -401,7 +206,7 @@ remote_expect(ByteSource *source, const ByteRange *ranges, int count)
 {
 	RemoteFile *file = (RemoteFile *) source;
 
-	streams_clear(file);
+	streams_clear(&file->streams);
 	deferred_clear(file);
 	early_clear(&file->early);
 	file->early = file->foreseen;
@@ -410,7 +215,7 @@ remote_expect(ByteSource *source, const ByteRange *ranges, int count)
 		announcement_start(file, ranges, count);
 	else if (count > 0)
 	{
-		file->deferred = MemoryContextAlloc(file->context, count * sizeof(ByteRange));
+		file->deferred = MemoryContextAlloc(file->object.context, count * sizeof(ByteRange));
 		memcpy(file->deferred, ranges, count * sizeof(ByteRange));
 		file->deferred_count = count;
 	}
@@ -431,7 +236,7 @@ remote_foresee(ByteSource *source, const ByteRange *ranges, int count)
 	if (!suits_spare_window(file, plans, plan_count))
 	{
 		for (int i = 0; i < Min(plan_count, MAX_EARLY_WINDOWS); i++)
-			window_start(file, &foreseen->windows[foreseen->count++], plans[i].range);
+			window_start(&file->object, &foreseen->windows[foreseen->count++], plans[i].range);
 	}
 	pfree(plans);
 	http_poll();
@@ -441,14 +246,13 @@ remote_foresee(ByteSource *source, const ByteRange *ranges, int count)
 static int64
 read_available(RemoteFile *file, ByteRange wanted, uint8 *into)
 {
-	Stream *stream = stream_find(file, wanted.offset);
-	int64 length = stream != NULL ? stream_read(file, stream, wanted, into) : 0;
+	int64 length = streams_read(&file->streams, &file->object, wanted, into);
 	Window *spare = length == 0 ? spare_find(file, wanted.offset) : NULL;
 
 	if (spare != NULL)
-		return window_copy(file, spare, wanted, into);
-	if (length == 0 && file->cache != NULL)
-		return object_cache_read(file->cache, wanted, into);
+		return window_copy(&file->object, spare, wanted, into);
+	if (length == 0 && file->object.cache != NULL)
+		return object_cache_read(file->object.cache, wanted, into);
 	return length;
 }
 
@@ -460,7 +264,8 @@ read_some(RemoteFile *file, ByteRange wanted, uint8 *into)
 
 	if (length == 0 && deferred_start(file, wanted.offset))
 		length = read_available(file, wanted, into);
-	return length > 0 ? length : window_copy(file, spare_start(file, wanted), wanted, into);
+	return length > 0 ? length
+					  : window_copy(&file->object, spare_start(file, wanted), wanted, into);
 }
 
 static void
@@ -490,31 +295,32 @@ remote_read(ByteSource *source, int64 offset, size_t length, uint8 *into)
 static void
 tail_adopt(RemoteFile *file, const ObjectTail *tail)
 {
-	MemoryContext previous = MemoryContextSwitchTo(file->context);
+	MemoryContext previous = MemoryContextSwitchTo(file->object.context);
 
-	file->etag = pstrdup(tail->etag);
+	file->object.etag = pstrdup(tail->etag);
 	file->tail = tail->bytes;
 	file->source.version = psprintf(INT64_FORMAT " %s", tail->file_size, tail->etag);
-	file->source.size = tail->file_size;
+	file->source.size = file->object.size = tail->file_size;
 	MemoryContextSwitchTo(previous);
 }
 
 static void
 tail_start(RemoteFile *file, size_t length)
 {
-	bool is_small = file->expected_size <= SMALL_FILE_SIZE;
+	bool is_small = file->object.expected_size <= SMALL_FILE_SIZE;
 	int64 size =
 		Max((int64) Min(length, MAX_WINDOW_SIZE), is_small ? SMALL_FILE_SIZE : MIN_TAIL_SIZE);
 	ObjectTail tail;
 
 	if (file->source.size >= 0 || file->tail_request != NULL)
 		return;
-	file->was_cached = file->cache != NULL && object_cache_load_tail(file->cache, &tail);
+	file->was_cached =
+		file->object.cache != NULL && object_cache_load_tail(file->object.cache, &tail);
 	if (file->was_cached)
 		tail_adopt(file, &tail);
 	else
 		file->tail_request =
-			remote_request(file, (ByteRange){HTTP_RANGE_SUFFIX, size}, MAX_UNASKED_SIZE);
+			remote_request(&file->object, (ByteRange){HTTP_RANGE_SUFFIX, size}, MAX_UNASKED_SIZE);
 }
 
 /* A file that is not as its manifest says may be damaged, and be mended: it is not cached. */
@@ -530,10 +336,10 @@ tail_finish(RemoteFile *file)
 		tail.bytes = http_take_body(file->tail_request->http);
 	}
 	tail_adopt(file, &tail);
-	if (file->expected_size >= 0 && tail.file_size != file->expected_size)
-		file->cache = NULL;
-	if (file->cache != NULL)
-		object_cache_store_tail(file->cache, &tail);
+	if (file->object.expected_size >= 0 && tail.file_size != file->object.expected_size)
+		file->object.cache = NULL;
+	if (file->object.cache != NULL)
+		object_cache_store_tail(file->object.cache, &tail);
 	object_release(file->tail_request);
 	file->tail_request = NULL;
 }
@@ -548,7 +354,7 @@ tail_extend(RemoteFile *file, size_t length)
 
 	if (!AllocSizeIsValid(length))
 		ice_too_large("%zu bytes of file \"%s\" pass the limit of 1 GB", length, file->source.path);
-	data = MemoryContextAlloc(file->context, length);
+	data = MemoryContextAlloc(file->object.context, length);
 	for (size_t done = 0; done < missing;)
 		done += read_some(file, (ByteRange){offset + (int64) done, (int64) (missing - done)},
 						  data + done);
@@ -577,10 +383,10 @@ remote_open(const Location *location, int64 expected_size)
 
 	file->source =
 		(ByteSource){location->shown, -1, remote_tail, remote_read, remote_expect, remote_foresee};
-	file->location = *location;
-	file->context = CurrentMemoryContext;
-	file->expected_size = expected_size;
-	file->cache = object_cache_open(location);
+	file->object = (RemoteObject){.location = *location,
+								  .context = CurrentMemoryContext,
+								  .expected_size = expected_size,
+								  .cache = object_cache_open(location)};
 	return &file->source;
 }
 
