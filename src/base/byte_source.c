@@ -39,7 +39,8 @@ byte_source_holds(ByteSource *source, ByteRange range)
 		   range.length <= byte_source_size(source) - range.offset;
 }
 
-void
+/* Raises a corruption error unless the range lies inside the file. */
+static void
 byte_source_check_range(ByteSource *source, int64 offset, int64 length)
 {
 	int64 size = byte_source_size(source);

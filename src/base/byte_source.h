@@ -75,9 +75,6 @@ extern int64 byte_source_size(ByteSource *source);
 /* Whether the range has bytes, and all of them lie inside the file. */
 extern bool byte_source_holds(ByteSource *source, ByteRange range);
 
-/* Raises a corruption error unless the range lies inside the file. */
-extern void byte_source_check_range(ByteSource *source, int64 offset, int64 length);
-
 /* Read exactly that range, after checking it.  The second form allocates. */
 extern void byte_source_read(ByteSource *source, int64 offset, int64 length, uint8 *into);
 extern Bytes byte_source_fetch(ByteSource *source, int64 offset, int64 length);

@@ -13,7 +13,8 @@ extern bool like_matches(Bytes text, Bytes pattern);
 /* Returns a pattern's literal start, unescaped, and leaves in *pattern what follows it. */
 extern Bytes like_take_prefix(Bytes *pattern);
 
-/* False if the pattern ends in a lone escape, which PostgreSQL calls an error once it is reached.
+/*
+ * False if the pattern ends in a lone escape, which PostgreSQL calls an error once it is reached.
  */
 extern bool like_is_complete(Bytes pattern);
 

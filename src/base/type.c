@@ -70,7 +70,8 @@ ice_type_name(IceType type)
 	return kind_names[type.kind];
 }
 
-/* Reads `<opening> <number>` with optional spaces; NULL, also if `text` is, when it is not there.
+/*
+ * Reads `<opening> <number>` with optional spaces; NULL, also if `text` is, when it is not there.
  */
 static const char *
 parse_argument(const char *text, char opening, long limit, long *number)

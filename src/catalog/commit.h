@@ -49,11 +49,13 @@ typedef struct UpdateRequest
 extern CommitOutcome catalog_send_update(Catalog *catalog, const TableOptions *table,
 										 UpdateRequest *update);
 
-/* The new pointer, with its metadata, in such a reply.  It has no location if the reply lacks them.
+/*
+ * The new pointer, with its metadata, in such a reply.  It has no location if the reply lacks them.
  */
 extern TablePointer catalog_pointer_of_reply(Bytes body, const TablePointer *earlier);
 
-/* For REST too: creates a table, and its namespace if that is missing.  It conflicts if it exists.
+/*
+ * For REST too: creates a table, and its namespace if that is missing.  It conflicts if it exists.
  */
 extern CommitOutcome catalog_send_table(Catalog *catalog, const TableOptions *table,
 										const NewTable *definition);

@@ -26,7 +26,8 @@ jdbc_namespace_name(const List *levels)
 }
 
 /* Clients that know only version 0 of the layout leave the type out. */
-const char *
+/* What a row of JDBC_TABLES is if it is no table, such as "VIEW"; or NULL. */
+static const char *
 jdbc_row_other_kind(const JdbcRow *row)
 {
 	const char *type = row->values[JDBC_TYPE];

@@ -47,7 +47,8 @@ extern const char *jdbc_table_name(JdbcTableKind kind);
 /* An error unless it is a plain table of the server's owner, with the catalog's columns. */
 extern JdbcTable jdbc_table_open(const ServerOptions *server, JdbcTableKind kind, LOCKMODE lock);
 
-/* The server's JdbcRows, in one namespace and, unless that is NULL, of one name.  Both are UTF-8.
+/*
+ * The server's JdbcRows, in one namespace and, unless that is NULL, of one name.  Both are UTF-8.
  */
 extern List *jdbc_rows(const ServerOptions *server, JdbcTableKind kind, const char *namespace_name,
 					   const char *name);
@@ -57,9 +58,6 @@ extern List *jdbc_rows_around(const ServerOptions *server, JdbcTableKind kind, c
 
 /* A namespace as the tables spell it. */
 extern const char *jdbc_namespace_name(const List *levels);
-
-/* What a row of JDBC_TABLES is if it is no table, such as "VIEW"; or NULL. */
-extern const char *jdbc_row_other_kind(const JdbcRow *row);
 
 /* jdbc_commit.c, as in CatalogOps */
 extern CommitOutcome jdbc_swap_pointer(const Catalog *catalog, const TableOptions *table,

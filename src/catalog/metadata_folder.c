@@ -5,8 +5,8 @@
  * A listing is exact, so it is used the first time and whenever it takes one request.  In a larger
  * folder of vN names, a later search starts at the version hint or at the version seen last,
  * whichever is higher, and goes forward.  It ends on a file that still exists after its successor
- * was found missing: writers delete old files oldest first, so that successor has not come and
- *gone.
+ * was found missing: writers delete old files oldest first, so that successor has not come
+ * and gone.
  */
 #include "postgres.h"
 

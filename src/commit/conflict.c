@@ -41,7 +41,8 @@ conflict_raise_removed(const char *table_name, const FileRef *file)
 										string_for_message(file->path)));
 }
 
-/* A field that rows written with the old fields may lack a value for, although they must have one.
+/*
+ * A field that rows written with the old fields may lack a value for, although they must have one.
  */
 static const IceField *
 newly_required_field(const IceField *parent, const IceField *old_parent)
@@ -128,7 +129,8 @@ touched_in_partition(const Checker *checker, const ContentFile *file, const IceP
 	return bytes_map_get(checker->by_partition, bytes_make(key.data, key.len));
 }
 
-/* Hive qualifies a path that its manifest gives without a scheme, so such paths are not compared.
+/*
+ * Hive qualifies a path that its manifest gives without a scheme, so such paths are not compared.
  */
 static const FileRef *
 position_delete_victim(const Checker *checker, const ContentFile *file,

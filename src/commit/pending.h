@@ -37,7 +37,8 @@ typedef struct Write
 	SubTransactionId savepoint;
 	CommandId command; /* later ones see it */
 
-	/* Finished writes are numbered from 1.  It has seen those up to a number and before a command.
+	/*
+	 * Finished writes are numbered from 1.  It has seen those up to a number and before a command.
 	 */
 	uint64 number;
 	uint64 seen_number;
@@ -57,7 +58,8 @@ typedef struct Write
 extern PendingTable *pending_find(const IceTable *table, const TableState *state,
 								  const char *branch);
 
-/* Likewise, but only if its state was loaded for a foreign table that is reached in the same way.
+/*
+ * Likewise, but only if its state was loaded for a foreign table that is reached in the same way.
  */
 extern PendingTable *pending_find_by_key(const IceTable *table, const char *branch);
 

@@ -34,7 +34,8 @@ extern bool publish_prepare(Publication *publication);
 /* Errors are as in catalog/commit.h. */
 extern void publish_offer(Publication *publication);
 
-/* What follows an update that was made: the cache, the version hint, old files.  Raises no error.
+/*
+ * What follows an update that was made: the cache, the version hint, old files.  Raises no error.
  */
 extern void publish_finish(Publication *publication);
 

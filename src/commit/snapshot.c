@@ -331,7 +331,8 @@ builder_configure(Builder *builder)
 	builder->count_to_merge = Max(count, 2);
 }
 
-/* Some stores take a manifest list only under a name of the form that Iceberg's library gives it.
+/*
+ * Some stores take a manifest list only under a name of the form that Iceberg's library gives it.
  */
 static NewSnapshot *
 write_list(Builder *builder, const IceSnapshot *parent)

@@ -284,7 +284,8 @@ table_write_catch_up(TableWrite *write)
 	return version;
 }
 
-/* Each of two such writes has merged the file's deletes, or copied its rows, without the other's.
+/*
+ * Each of two such writes has merged the file's deletes, or copied its rows, without the other's.
  */
 static void
 refuse_overlap(const Write *write)

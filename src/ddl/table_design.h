@@ -1,7 +1,6 @@
 /*
  * table_design.h
- *		From a declared foreign table, and what its owner asks for, to an Iceberg table's
- *definition.
+ *		From a declared foreign table and its owner's wishes to an Iceberg table's definition.
  */
 #ifndef ICE_TABLE_DESIGN_H
 #define ICE_TABLE_DESIGN_H

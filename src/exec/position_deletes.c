@@ -74,7 +74,8 @@ path_key(Bytes path)
 	return slash != NULL ? bytes_make(slash, end - slash) : path;
 }
 
-/* Paths are compared exactly, but Hive qualifies a path that its manifest gives without a scheme.
+/*
+ * Paths are compared exactly, but Hive qualifies a path that its manifest gives without a scheme.
  */
 static bool
 names_file(Bytes named, const ScanFile *data)

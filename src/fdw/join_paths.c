@@ -20,7 +20,8 @@
 /* A look-up that reads more of the table than this is not offered. */
 #define MAX_LOOKUP_SHARE 0.5
 
-/* A look-up waits for each remote file that a whole scan would fetch ahead; in random page reads.
+/*
+ * A look-up waits for each remote file that a whole scan would fetch ahead; in random page reads.
  */
 #define REMOTE_FILE_COST_FACTOR 250.0
 

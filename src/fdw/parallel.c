@@ -118,7 +118,8 @@ merge_counters(ScanCounters *total, const ScanCounters *part)
 	total->io.bytes_read += part->io.bytes_read;
 }
 
-/* The leader gathers the counts of the workers that have finished, which after a LIMIT is not all.
+/*
+ * The leader gathers the counts of the workers that have finished, which after a LIMIT is not all.
  */
 void
 parallel_shut_down(ForeignScanState *node)

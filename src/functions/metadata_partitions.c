@@ -18,7 +18,8 @@
 #include "base/value_text.h"
 #include "functions/metadata_view_kind.h"
 
-/* Another walk may mean downloading every manifest again, so a small work_mem does not force one.
+/*
+ * Another walk may mean downloading every manifest again, so a small work_mem does not force one.
  */
 #define MIN_MEMORY_LIMIT ((size_t) 32 * 1024 * 1024)
 

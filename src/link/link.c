@@ -65,7 +65,8 @@ link_take_up(const Link *link)
 		members_adopt(link);
 }
 
-Link *
+/* The server's link, made ready if it was restored; NULL if there is none. */
+static Link *
 link_find(Oid server)
 {
 	static StoreQuery query = {

@@ -43,9 +43,6 @@ typedef struct LinkSchedule
 	bool has_retries;		  /* that are due */
 } LinkSchedule;
 
-/* The server's link, made ready if it was restored; NULL if there is none. */
-extern Link *link_find(Oid server);
-
 /* The same, but an error if there is none. */
 extern Link *link_require(Oid server);
 

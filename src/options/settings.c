@@ -3,7 +3,7 @@
  *		Defines the iceberg_fdw.* settings.
  *
  * All but the caches' sizes and the logs' retention are PGC_USERSET: a value that was given
- *before the library was loaded is then taken over, whoever gave it.
+ * before the library was loaded is then taken over, whoever gave it.
  */
 #include "postgres.h"
 

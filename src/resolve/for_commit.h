@@ -15,7 +15,8 @@ extern void resolve_refuse_time_travel(const IceTable *table);
 extern void resolve_retain(const TableState *state);
 extern void resolve_release(const TableState *state);
 
-/* As resolve_latest(), also after the foreign table was dropped.  `table` must outlast the result.
+/*
+ * As resolve_latest(), also after the foreign table was dropped.  `table` must outlast the result.
  */
 extern const TableState *resolve_for_commit(const IceTable *table);
 

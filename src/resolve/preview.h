@@ -1,7 +1,6 @@
 /*
  * preview.h
- *		A snapshot that only its own transaction can read: a state's, with the writes not yet
- *committed.
+ *		A snapshot that only its own transaction can read: a state's, with its pending writes.
  *
  * Its manifest list and its new manifests are one blob in the memory of that state.  They never
  * enter the shared cache, and nor does anything of the files that they add.

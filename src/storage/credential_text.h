@@ -3,7 +3,7 @@
  *		The replies and files that hold credentials.  This needs no server.
  *
  * Nothing here raises an error for bad input, since a message could quote a secret: what is
- *missing, empty or malformed is NULL or 0.
+ * missing, empty or malformed is NULL or 0.
  */
 #ifndef ICE_CREDENTIAL_TEXT_H
 #define ICE_CREDENTIAL_TEXT_H

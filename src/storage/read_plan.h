@@ -45,8 +45,10 @@ typedef struct StreamPlan
 extern StreamPlan *read_plan_make(ByteRange *ranges, int range_count, bool in_blocks,
 								  int *plan_count);
 
-/* Widens ranges to whole blocks.  A block that two of them share goes to the later, which needs it
- * first. */
+/*
+ * Widens ranges to whole blocks.  A block that two of them share goes to the later, which needs it
+ * first.
+ */
 extern void ranges_align(ByteRange *ranges, int count);
 
 #endif

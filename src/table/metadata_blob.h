@@ -72,7 +72,8 @@ extern void snapshots_decode(StringInfo blob, Bytes array);
 /* Adds the distinct counts of a JSON array of statistics files, after the snapshots. */
 extern void statistics_decode(StringInfo blob, Bytes files);
 
-/* Of a partition or sort field; ICE_NO_FIELD_ID for a transform of several, of which we know none.
+/*
+ * Of a partition or sort field; ICE_NO_FIELD_ID for a transform of several, of which we know none.
  */
 extern int32 transform_source_id(const JsonNode *node);
 

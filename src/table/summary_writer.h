@@ -22,7 +22,8 @@ typedef struct ManifestTally
 	int replaced;
 } ManifestTally;
 
-/* A JSON object.  Unless it is a `replace`, the files decide the operation.  `parent` may be NULL.
+/*
+ * A JSON object.  Unless it is a `replace`, the files decide the operation.  `parent` may be NULL.
  */
 extern char *summary_writer_json(const SummaryWriter *summary, bool is_replace,
 								 ManifestTally manifests, const IceSnapshot *parent);

@@ -1,7 +1,6 @@
 /*
  * update.h
- *		One atomic change of a table's metadata: as a REST catalog takes it, and applied to the
- *file.
+ *		One atomic change of a table's metadata: for a REST catalog, or applied to the file.
  */
 #ifndef ICE_UPDATE_H
 #define ICE_UPDATE_H

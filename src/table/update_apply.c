@@ -93,7 +93,8 @@ close_with(StringInfo out, char bracket)
 	return bytes_make(out->data, out->len);
 }
 
-/* An object (which may be absent) with these members in place of its own.  An empty one is removed.
+/*
+ * An object (which may be absent) with these members in place of its own.  An empty one is removed.
  */
 static Bytes
 object_edit(Bytes object, const Member *members, int count)

@@ -165,7 +165,8 @@ lane_has_room(Lane *lane)
 		   running_count < most;
 }
 
-/* Starts the jobs that have room, and gives a turn to those that can go on.  True if any had one.
+/*
+ * Starts the jobs that have room, and gives a turn to those that can go on.  True if any had one.
  */
 static bool
 lane_advance(Lane *lane)

@@ -49,7 +49,8 @@
 #define MIN_SURVEY_GAP (SECOND / 2)
 #define MAX_SURVEY_GAP (30 * SECOND)
 
-/* A search of all foreign tables that nobody asked for takes no more than this share of the time.
+/*
+ * A search of all foreign tables that nobody asked for takes no more than this share of the time.
  */
 #define SEARCH_SHARE 0.001
 

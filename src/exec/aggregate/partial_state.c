@@ -35,7 +35,8 @@ exact_sum(const Accumulator *accumulator, const GroupTotal *state)
 	return state->rest.isnull ? sum : DirectFunctionCall2(numeric_add, state->rest.value, sum);
 }
 
-/* What int8_avg_serialize() writes or, with the counts of special values, numeric_avg_serialize().
+/*
+ * What int8_avg_serialize() writes or, with the counts of special values, numeric_avg_serialize().
  */
 static Datum
 serialize_sum(int64 count, Datum sum, bool with_specials)

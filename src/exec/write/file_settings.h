@@ -44,7 +44,8 @@ extern FileSettings *file_settings_create(TableWrite *write, FileContent content
 
 extern int file_settings_metrics_mode(const FileSettings *settings, int32 field_id);
 
-/* Creates the next file, which the write then owns.  `spec` is NULL if it is of no one partition.
+/*
+ * Creates the next file, which the write then owns.  `spec` is NULL if it is of no one partition.
  */
 extern ByteSink *file_settings_create_file(FileSettings *settings, const IcePartitionSpec *spec,
 										   const IceValue *partition, const char *extension,

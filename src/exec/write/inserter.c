@@ -2,8 +2,8 @@
  * inserter.c
  *		The rows that one statement adds to a table.
  *
- * A statement of less than a large batch makes no file.  Its rows are held in memory, where those
- *of the next statements join them, until the transaction reads the table or commits.
+ * A statement of less than a large batch makes no file.  Its rows are held in memory, where
+ * those of the next statements join them, until the transaction reads the table or commits.
  */
 #include "postgres.h"
 

@@ -47,7 +47,8 @@ typedef struct RowMarks
 /* In the current memory context. */
 extern RowMarks *row_marks_create(void);
 
-/* To be called before each pass of the scan.  `is_exact` if it returns all that pass its predicate.
+/*
+ * To be called before each pass of the scan.  `is_exact` if it returns all that pass its predicate.
  */
 extern void row_marks_watch_scan(RowMarks *marks, ScanSpec *spec, bool is_exact);
 

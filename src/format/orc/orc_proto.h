@@ -42,7 +42,8 @@ extern int64 proto_get_size(Bytes message, uint64 field, const char *what);
 /* The varints that one occurrence of a repeated field holds, whether it is packed or not. */
 extern ByteReader proto_varints(const ProtoReader *reader);
 
-/* All values of a repeated field of messages or strings, as a palloc'd array; returns its length.
+/*
+ * All values of a repeated field of messages or strings, as a palloc'd array; returns its length.
  */
 extern int proto_collect(ProtoReader reader, uint64 field, Bytes **values);
 
