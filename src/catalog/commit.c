@@ -7,7 +7,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/catalog_internal.h"
-#include "catalog/filesystem.h"
+#include "catalog/filesystem/filesystem.h"
 #include "storage/path.h"
 
 CommitOutcome

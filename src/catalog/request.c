@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/request.h"
-#include "storage/aws_credentials.h"
+#include "storage/aws/aws_credentials.h"
 
 HttpRequest *
 catalog_request(const Catalog *catalog, const char *url, const char *subject)

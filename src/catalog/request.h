@@ -7,7 +7,7 @@
 
 #include "catalog/catalog_internal.h"
 #include "catalog/reply.h"
-#include "storage/http.h"
+#include "storage/http/http.h"
 
 /* A GET without credentials. */
 extern HttpRequest *catalog_request(const Catalog *catalog, const char *url, const char *subject);

@@ -17,7 +17,7 @@
 #include "commit/retry.h"
 #include "evidence/freshness.h"
 #include "resolve/manifests.h"
-#include "storage/http.h"
+#include "storage/http/http.h"
 
 /* On a busy table, a request that is invalid for good would else be tried until the end. */
 #define MAX_REJECTIONS 10

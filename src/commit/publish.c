@@ -10,7 +10,7 @@
 #include "access/xact.h"
 
 #include "catalog/catalog_internal.h"
-#include "catalog/metadata_folder.h"
+#include "catalog/filesystem/metadata_folder.h"
 #include "commit/guarded.h"
 #include "commit/names.h"
 #include "commit/publish.h"

@@ -10,7 +10,7 @@
 
 #include "commit/retry.h"
 #include "options/settings.h"
-#include "storage/http.h"
+#include "storage/http/http.h"
 #include "table/definition.h"
 
 /*

@@ -7,7 +7,7 @@
 #include "access/xact.h"
 
 #include "base/xxhash.h"
-#include "catalog/metadata_folder.h"
+#include "catalog/filesystem/metadata_folder.h"
 #include "commit/cleanup.h"
 #include "commit/guarded.h"
 #include "commit/names.h"

@@ -6,8 +6,8 @@
 #define ICE_SCAN_TASK_H
 
 #include "exec/batch_scan.h"
-#include "exec/equality_deletes.h"
-#include "exec/position_deletes.h"
+#include "exec/deletes/equality_deletes.h"
+#include "exec/deletes/position_deletes.h"
 
 typedef struct ScanTask
 {

@@ -13,7 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "catalog/jdbc.h"
+#include "catalog/jdbc/jdbc.h"
 #include "ddl/command.h"
 
 PGDLLEXPORT Datum iceberg_create_catalog(PG_FUNCTION_ARGS);

@@ -12,15 +12,15 @@
 #include "utils/fmgrprotos.h"
 #include "utils/timestamp.h"
 
-#include "link/patterns.h"
+#include "evidence/progress.h"
 #include "link/locks.h"
+#include "link/patterns.h"
 #include "link/step.h"
-#include "options/text_array.h"
 #include "link/sync.h"
 #include "link/unlink.h"
 #include "link/worker.h"
-#include "storage/http.h"
-#include "evidence/progress.h"
+#include "options/text_array.h"
+#include "storage/http/http.h"
 
 PGDLLEXPORT Datum iceberg_link(PG_FUNCTION_ARGS);
 PGDLLEXPORT Datum iceberg_sync_link(PG_FUNCTION_ARGS);

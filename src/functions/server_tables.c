@@ -11,9 +11,9 @@
 #include "utils/memutils.h"
 
 #include "catalog/catalog.h"
+#include "ddl/command.h"
 #include "ddl/local_names.h"
 #include "functions/monitoring.h"
-#include "ddl/command.h"
 #include "functions/server.h"
 
 PGDLLEXPORT Datum iceberg_tables(PG_FUNCTION_ARGS);

@@ -17,7 +17,7 @@
 #include "catalog/catalog.h"
 #include "options/settings.h"
 #include "resolve/resolve.h"
-#include "storage/http.h"
+#include "storage/http/http.h"
 
 /* In the class of foreign-data wrappers, among the codes that the standard leaves to products. */
 #define ERRCODE_WAIT_TIMED_OUT MAKE_SQLSTATE('H', 'V', 'T', '0', '0')

@@ -16,8 +16,8 @@
 
 #include "ddl/command.h"
 #include "link/link.h"
-#include "link/members.h"
 #include "link/locks.h"
+#include "link/members.h"
 #include "link/store.h"
 
 #if PG_VERSION_NUM >= 160000

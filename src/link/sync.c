@@ -17,7 +17,7 @@
 #include "link/step.h"
 #include "link/sync_internal.h"
 #include "options/settings.h"
-#include "storage/http.h"
+#include "storage/http/http.h"
 
 /* A sync may run this many jobs whatever the others of its process do. */
 #define ASSURED_JOBS 4

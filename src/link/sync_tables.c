@@ -12,8 +12,8 @@
 
 #include "base/task.h"
 #include "cache/cache.h"
-#include "link/names.h"
 #include "link/locks.h"
+#include "link/names.h"
 #include "link/step.h"
 #include "link/store.h"
 #include "link/sync_internal.h"

@@ -10,11 +10,11 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "link/objects.h"
+#include "evidence/progress.h"
 #include "link/locks.h"
+#include "link/objects.h"
 #include "link/step.h"
 #include "link/unlink.h"
-#include "evidence/progress.h"
 
 /* Each table may take two tries. */
 #define BATCH_SIZE (MAX_TRIES_PER_STEP / 2)

@@ -14,12 +14,12 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "link/reads.h"
 #include "link/locks.h"
+#include "link/reads.h"
 #include "link/step.h"
 #include "link/sync.h"
 #include "link/worker.h"
-#include "storage/http.h"
+#include "storage/http/http.h"
 #include "workers/launcher.h"
 
 /* The links' rows are read this often. */

@@ -5,8 +5,8 @@
 #include "postgres.h"
 
 #include "options/settings.h"
-#include "resolve/preview.h"
 #include "resolve/pointer.h"
+#include "resolve/preview.h"
 #include "resolve/state.h"
 #include "resolve/table_key.h"
 

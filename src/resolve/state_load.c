@@ -19,7 +19,7 @@
 #include "resolve/pointer.h"
 #include "resolve/state.h"
 #include "resolve/table_key.h"
-#include "storage/http.h"
+#include "storage/http/http.h"
 
 /* A metadata file that was looked for in the cache. */
 typedef struct SoughtMetadata

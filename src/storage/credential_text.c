@@ -6,8 +6,8 @@
 
 #include "base/json.h"
 #include "storage/credential_text.h"
-#include "storage/store_reply.h"
-#include "storage/xml.h"
+#include "storage/object/store_reply.h"
+#include "storage/object/xml.h"
 
 static const char *
 unless_empty(const char *text)

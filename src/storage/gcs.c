@@ -7,12 +7,12 @@
 #include <time.h>
 
 #include "base/value_text.h"
+#include "storage/aws/sigv4.h"
 #include "storage/credential_text.h"
 #include "storage/crypto.h"
-#include "storage/oauth2.h"
-#include "storage/object_store.h"
-#include "storage/sigv4.h"
-#include "storage/url.h"
+#include "storage/http/oauth2.h"
+#include "storage/http/url.h"
+#include "storage/object/object_store.h"
 
 #define DEFAULT_ENDPOINT "https://storage.googleapis.com"
 #define DEFAULT_TOKEN_URI "https://oauth2.googleapis.com/token"

@@ -8,9 +8,9 @@
 #include "utils/memutils.h"
 
 #include "base/limits.h"
-#include "storage/aws_credentials.h"
+#include "storage/aws/aws_credentials.h"
 #include "storage/data_cache.h"
-#include "storage/object_store.h"
+#include "storage/object/object_store.h"
 
 /* What a store that ignores ranges may send when it is asked for one byte. */
 #define MAX_PROBE_REPLY ((size_t) 32 * 1024 * 1024)

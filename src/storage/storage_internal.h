@@ -9,7 +9,7 @@
 
 #include "lib/stringinfo.h"
 
-#include "storage/http.h"
+#include "storage/http/http.h"
 #include "storage/storage.h"
 
 struct Storage

@@ -7,7 +7,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "storage/object_store.h"
+#include "storage/object/object_store.h"
 
 /* So many deletions are queued at a time. */
 #define DELETE_BATCH 256

@@ -15,7 +15,7 @@
 
 #include "options/settings.h"
 #include "resolve/resolve.h"
-#include "storage/http.h"
+#include "storage/http/http.h"
 #include "workers/fiber.h"
 #include "workers/prefetch.h"
 #include "workers/prefetch_targets.h"

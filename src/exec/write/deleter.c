@@ -11,7 +11,7 @@
 #include "port/pg_bitutils.h"
 #include "utils/memutils.h"
 
-#include "exec/position_deletes.h"
+#include "exec/deletes/position_deletes.h"
 #include "exec/write/deleter.h"
 #include "exec/write/output_file.h"
 #include "format/puffin_writer.h"

@@ -7,8 +7,8 @@
 #include "base/value_text.h"
 #include "base/xxhash.h"
 #include "exec/write/file_settings.h"
+#include "storage/http/url.h"
 #include "storage/path.h"
-#include "storage/url.h"
 
 /* File systems allow 255 bytes in a name, and object stores 1024 in a path. */
 #define MAX_NAME_PART 100

@@ -10,7 +10,7 @@
 #include "storage/itemptr.h"
 
 #include "base/bytes_map.h"
-#include "exec/deleted_rows.h"
+#include "exec/deletes/deleted_rows.h"
 #include "exec/row_scan.h"
 
 typedef struct MarkedFile

@@ -2,12 +2,13 @@
  * catalog_reply.c
  *		Fuzzes the replies of REST catalogs and Glue: each input is tried as every kind of reply.
  *
- * Links: src/catalog/reply.c src/catalog/rest_reply.c src/catalog/glue_reply.c src/storage/url.c
+ * Links: src/catalog/reply.c src/catalog/rest/rest_reply.c src/catalog/glue/glue_reply.c
+ * Links: src/storage/http/url.c
  */
 #include "postgres.h"
 
-#include "catalog/glue_reply.h"
-#include "catalog/rest_reply.h"
+#include "catalog/glue/glue_reply.h"
+#include "catalog/rest/rest_reply.h"
 #include "fuzz/fuzz.h"
 
 typedef struct Reply

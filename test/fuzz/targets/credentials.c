@@ -2,7 +2,7 @@
  * credentials.c
  *		Fuzzes the replies and files that hold credentials.
  *
- * Links: src/storage/credential_text.c src/storage/store_reply.c src/storage/xml.c
+ * Links: src/storage/credential_text.c src/storage/object/store_reply.c src/storage/object/xml.c
  */
 #include "postgres.h"
 

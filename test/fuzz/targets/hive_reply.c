@@ -2,11 +2,11 @@
  * hive_reply.c
  *		Fuzzes the Hive Metastore's replies: the scan as they arrive, and all that is read of them.
  *
- * Links: src/catalog/hive_thrift.c src/catalog/hive_table.c src/catalog/hive_types.c
+ * Links: src/catalog/hive/hive_thrift.c src/catalog/hive/hive_table.c src/catalog/hive/hive_types.c
  */
 #include "postgres.h"
 
-#include "catalog/hive_table.h"
+#include "catalog/hive/hive_table.h"
 #include "fuzz/fuzz.h"
 
 static const char metadata_file[] =

@@ -2,13 +2,13 @@
  * store_reply.c
  *		Fuzzes the listings and errors of S3, Azure and Google Cloud Storage.
  *
- * Links: src/storage/store_reply.c src/storage/xml.c
+ * Links: src/storage/object/store_reply.c src/storage/object/xml.c
  */
 #include "postgres.h"
 
 #include "fuzz/fuzz.h"
-#include "storage/store_reply.h"
-#include "storage/xml.h"
+#include "storage/object/store_reply.h"
+#include "storage/object/xml.h"
 
 static void
 use_listing(bool (*parse)(Bytes reply, ListingPage *page), Bytes input)
