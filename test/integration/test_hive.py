@@ -140,10 +140,12 @@ def test_refusals_and_replies_that_are_none(db, hive, orders):
     denied = service.get_table_req_result(o1=ttypes.MetaException("user x may not read größe"))
     crashed = TApplicationException(TApplicationException.INTERNAL_ERROR, "Internal error 17")
     empty = service.get_table_req_result()
+    endless = service.get_table_req_result(o1=ttypes.MetaException("x" * 65 * 2**20))
     for handler, sqlstate, message in [
         (lambda call, _: call.answer(denied), "HV000", "user x may not read größe"),
         (lambda call, _: call.answer(crashed, TMessageType.EXCEPTION), "HV000", "error 17"),
         (lambda call, _: call.answer(empty), "08P01", "lacks a result"),
+        (lambda call, _: call.answer(endless), "54000", "limit of 64 MB"),
         (lambda _, forward: forward().replace(b"get_", b"set_", 1), "08P01", "another call"),
         (lambda *_: b"HTTP/1.1 400 Bad Request\r\n", "08P01", "HTTP/1.1 400"),
         (lambda *_: b"\x04\0\0\0\x13Invalid status -128", "0A000", "Kerberos"),

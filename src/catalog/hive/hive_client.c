@@ -160,8 +160,9 @@ exchange_receive(Exchange *exchange)
 		if (failure != NULL)
 			return call_end(call, HIVE_LOST, failure);
 		if (received->len > MAX_LISTING_REPLY)
-			return call_end(call, HIVE_GARBLED,
-							psprintf("its reply is longer than %zu bytes", MAX_LISTING_REPLY));
+			return call_end(
+				call, HIVE_TOO_LONG,
+				psprintf("its reply passes the limit of %zu MB", MAX_LISTING_REPLY >> 20));
 		progress = wire_scan_reply(&scan, bytes_make(received->data, received->len), &reply);
 	}
 	if (progress == WIRE_INVALID)
@@ -308,6 +309,8 @@ outcome_sqlstate(HiveOutcome outcome)
 			return ERRCODE_CONNECTION_FAILURE;
 		case HIVE_GARBLED:
 			return ERRCODE_PROTOCOL_VIOLATION;
+		case HIVE_TOO_LONG:
+			return ERRCODE_PROGRAM_LIMIT_EXCEEDED;
 		case HIVE_UNKNOWN_CALL:
 			return ERRCODE_FEATURE_NOT_SUPPORTED;
 		default:

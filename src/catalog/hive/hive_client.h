@@ -17,6 +17,7 @@ typedef enum HiveOutcome
 	HIVE_UNREACHED,	   /* nothing was sent */
 	HIVE_LOST,		   /* no whole reply came */
 	HIVE_GARBLED,	   /* what came is no reply */
+	HIVE_TOO_LONG,	   /* the reply was given up at its limit */
 	HIVE_WANTS_SASL
 } HiveOutcome;
 

@@ -118,6 +118,7 @@ commit_send(const Commit *commit, HiveCall *call)
 			return commit_after_exception(commit, call);
 		case HIVE_LOST:
 		case HIVE_GARBLED:
+		case HIVE_TOO_LONG:
 			return COMMIT_UNKNOWN;
 		default:
 			hive_call_refuse(call);
