@@ -1,13 +1,10 @@
 """The limits as a query meets them. test/unit/test_limits.py has each format's own."""
 
-import contextlib
-import itertools
 import json
-import socketserver
-import threading
 
 import pytest
 
+from support.endless import catalog_page, list_catalog, list_store, replying, store_page
 from support.spec_table import SpecTable, arrow_table, field, list_of
 
 MB = 2**20
@@ -51,60 +48,20 @@ def test_a_row_cannot_multiply_one_stored_string_past_the_cap(db, tmp_path, decl
     db.error("SELECT pg_column_size(c) FROM t", "53400", "max_read_memory")
 
 
+def test_a_default_list_has_a_limit_of_elements_in_a_batch(db, tmp_path):
+    table = SpecTable(tmp_path / "t", [field(1, "n", "int")], version=3)
+    table.commit(table.data([{"n": n} for n in range(2000)]))
+    table.evolve([field(1, "n", "int"), field(2, "c", list_of(3, "int"), default=[0] * 20_000)])
+    table.attach(db)
+    db.error("SELECT c FROM t", "54000", "limit of 16777216 elements")
+
+
 def test_a_metadata_file_past_the_limit_is_not_read(db, tmp_path):
     table = SpecTable(tmp_path / "t", [field(1, "c", "long")])
     table.attach(db)
     with (table.folder / "metadata/v2.metadata.json").open("wb") as file:
         file.truncate(513 * MB)
     db.error("TABLE t", "54000", "limit of 512 MB")
-
-
-@contextlib.contextmanager
-def replying(reply):
-    """A server whose nth answer, but for a catalog's configuration, is reply(n).
-
-    It is as bare as can be, since the proxies would take a minute for 20,000 pages.
-    """
-    numbers = itertools.count(1)
-
-    class Handler(socketserver.StreamRequestHandler):
-        def handle(self):
-            for line in self.rfile:
-                if line.startswith(b"GET "):
-                    body = b"{}" if b"/v1/config" in line else reply(next(numbers)).encode()
-                elif line == b"\r\n":
-                    head = f"HTTP/1.1 200 OK\r\nContent-Length: {len(body)}\r\n\r\n"
-                    self.wfile.write(head.encode() + body)
-
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
-        server.daemon_threads = True
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_address[1]}"
-        finally:
-            server.shutdown()
-
-
-def catalog_page(number, *names):
-    tables = [{"namespace": ["n"], "name": name} for name in names]
-    return json.dumps({"identifiers": tables, "next-page-token": str(number)})
-
-
-def store_page(number, *names):
-    objects = "".join(f"<Contents><Key>t/metadata/{name}</Key></Contents>" for name in names)
-    token = f"<NextContinuationToken>{number}</NextContinuationToken>"
-    return f"<ListBucketResult><IsTruncated>true</IsTruncated>{token}{objects}</ListBucketResult>"
-
-
-def list_catalog(db, url):
-    db.create_server(catalog="rest", uri=url)
-    return "IMPORT FOREIGN SCHEMA n FROM SERVER lake INTO public"
-
-
-def list_store(db, url):
-    db.create_server(catalog="filesystem", s3_endpoint=url, s3_region="us-east-1")
-    db.create_user_mapping(aws_access_key_id="id", aws_secret_access_key="secret")
-    return "CREATE FOREIGN TABLE t () SERVER lake OPTIONS (location 's3://bucket/t')"
 
 
 @pytest.mark.parametrize(
@@ -114,6 +71,21 @@ def list_store(db, url):
 def test_a_listing_ends_at_its_limit_of_pages(db, page, prepare, limit):
     with replying(page) as url:
         db.error(prepare(db, url), "54000", f"limit of {limit} pages")
+
+
+@pytest.mark.parametrize(
+    ("page", "prepare", "megabytes"),
+    [(catalog_page, list_catalog, 64), (store_page, list_store, 16)],
+)
+def test_a_page_of_a_listing_has_a_limit(db, page, prepare, megabytes):
+    with replying(lambda n: page(n, "x" * megabytes * MB)) as url:
+        db.error(prepare(db, url), "54000", f"limit of {megabytes} MB")
+
+
+def test_a_catalogs_listing_ends_at_its_limit_of_entries(db):
+    page = catalog_page("NEXT", *map(str, range(10_000)))
+    with replying(lambda n: page.replace("NEXT", str(n))) as url:
+        db.error(list_catalog(db, url), "54000", "limit of 1000000 entries")
 
 
 @pytest.mark.parametrize(

@@ -76,6 +76,17 @@ def long_rows(path, count, leaves=1):
     pb.write_file(path, column, 1, *[pb.chunk(count, one_row + all_null)] * leaves)
 
 
+def long_strings(path):
+    """One row of a list of 1,025 strings, each a megabyte and a page."""
+
+    def page(repetition):
+        content = pb.levels(repetition) + pb.levels(1) + pb.strings(bytes(MB))
+        return pb.data_page(1, zstd(content), more={2: len(content)})
+
+    pages = Chunk(1025, page(0) + page(1) * 1024, ZSTD)
+    pb.write_file(path, pb.leaf("s", REPEATED, BYTE_ARRAY), 1, pages)
+
+
 def orc_file(path, columns=1, **options):
     column = ob.Column("long", {"data": ob.signed([1])})
     path.write_bytes(ob.OrcFile(1, {f"c{n}": column for n in range(columns)}, **options).encode())
@@ -116,6 +127,7 @@ FILES = {
     "groups.parquet": (lambda p: parquet_list(p, 4, 4 * MB + 1), "limit of 4194304", 8),
     "depth.parquet": (parquet_depth, "100 levels", 1),
     "row.parquet": (lambda p: long_rows(p, 32 * MB + 1), "limit of 33554432 values", 300),
+    "strings.parquet": (long_strings, "limit of 1 GB", 1100),
     "footer.orc": (lambda p: sparse(p, b"ORC", 257 * MB, orc_tail(257 * MB)), "limit of 256 MB", 1),
     "ratio.orc": (lambda p: orc_with_footer(p, orc_chunks(129), 5), "limit of 1000 times", 400),
     "block.orc": (lambda p: orc_file(p, chunk_size=65 * MB), "limit of 64 MB", 1),
