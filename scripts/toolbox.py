@@ -19,6 +19,13 @@ PINS = Path(__file__).resolve().parent / "pins"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "iceberg_fdw"
 PUBLIC_CACHE = Path(f"/var/tmp/iceberg_fdw-tools-{os.getuid()}")
 
+# Most modules are never imported, and the wheel that pip makes of pyspark is unpacked at once.
+PIP_SHORTCUTS = [
+    "--no-compile",
+    "--use-pep517",
+    "--config-settings=--build-option=--compression=stored",
+]
+
 
 def claim(folder: Path) -> Path:
     """Makes a folder in a place where anyone could have been first."""
@@ -61,7 +68,7 @@ def venv(name: str) -> Path:
     def build(folder: Path) -> None:
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         pip = [f"{folder}/bin/python", "-m", "pip", "install", "--quiet", "--no-deps"]
-        subprocess.run([*pip, *pins], check=True, stdout=sys.stderr)
+        subprocess.run([*pip, *PIP_SHORTCUTS, *pins], check=True, stdout=sys.stderr)
 
     return cached(f"python-{name}", repr((sys.base_prefix, sys.version_info[:2], pins)), build)
 

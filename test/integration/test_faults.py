@@ -118,6 +118,8 @@ def reaches_the_end(request, size):
     return not (first and last) or int(last) >= size - 1
 
 
+# SeaweedFS would repeat MinIO's cases, in which the proxy makes the faults.
+@pytest.mark.parametrize("module_store", ["minio", "azure", "gcs"], indirect=True)
 def test_a_store(survive, store, tmp_path):
     folder, location = tmp_path / "t", f"{store.location}/faults"
     paths, answer = write_table(folder)

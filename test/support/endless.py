@@ -12,7 +12,7 @@ from support.database import Session
 
 @contextlib.contextmanager
 def replying(reply: Callable[[int], str], metadata: bytes = b"") -> Iterator[str]:
-    """A server whose nth answer, but for a catalog's configuration and a metadata file, is reply(n).
+    """A server whose nth answer is reply(n), but for a configuration and a metadata file.
 
     It is as bare as can be, since the proxies would take a minute for 20,000 pages.
     """
