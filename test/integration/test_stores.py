@@ -5,6 +5,7 @@ import itertools
 import random
 import re
 import time
+import urllib.parse
 
 import psycopg
 import pyarrow as pa
@@ -191,6 +192,34 @@ def test_listings_follow_their_pages_and_cannot_loop(db, store):
     assert db.column(IDS) == [1, 2]
     serve({None: "a", "a": "b", "b": "c", "c": "d", "d": "b"})
     db.error(IDS, "08P01", "does not come to an end")
+
+
+@pytest.mark.parametrize("module_store", ["minio", "gcs"], indirect=True)
+def test_a_key_that_xml_cannot_hold_does_not_fail_a_listing(db, store):
+    store.create_table("control.a b+ü%41", {"id": [1]})
+
+    def with_odd_keys(request, forward):
+        """As Amazon lists them. Cut at its NUL, the second would be the newest version."""
+        response = forward()
+        is_encoded = "encoding-type" in request.query
+        for name in ("\x01", "v9.metadata.json\x00"):
+            key = request.query["prefix"] + name
+            if is_encoded:
+                key = urllib.parse.quote_plus(key, "/")
+            else:
+                key = re.sub("[\x00\x01]", lambda found: f"&#x{ord(found[0])};", key)
+            end = "</ListBucketResult>"
+            entry = f"<Contents><Key>{key}</Key></Contents>{end}"
+            response.body = response.body.replace(end.encode(), entry.encode())
+        return response
+
+    server = declare(db, store)
+    store.proxy.intercept(with_odd_keys, LISTING)
+    assert db.column(f"SELECT table_name FROM iceberg_tables('{server}', 'control')") == [
+        "a b+ü%41"
+    ]
+    db.create_foreign_table("control", server=server, namespace="control", table="a b+ü%41")
+    assert db.column("TABLE control") == [1]
 
 
 def test_throttling_is_borne_for_the_timeout(db, store):

@@ -18,6 +18,8 @@ s3_listing_query(const PageRequest *page)
 		appendStringInfo(&query, "continuation-token=%s&", url_encode(page->token, ""));
 	if (!page->is_recursive)
 		appendStringInfoString(&query, "delimiter=%2F&");
+	if (page->wants_encoded_keys)
+		appendStringInfoString(&query, "encoding-type=url&");
 	appendStringInfoString(&query, "list-type=2");
 	if (page->limit > 0)
 		appendStringInfo(&query, "&max-keys=%d", page->limit);

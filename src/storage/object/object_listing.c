@@ -8,6 +8,7 @@
 #include "utils/memutils.h"
 
 #include "base/limits.h"
+#include "storage/http/url.h"
 #include "storage/object/object_store.h"
 #include "storage/path.h"
 
@@ -74,12 +75,55 @@ pager_turn(Pager *pager)
 	MemoryContextReset(pager->scratch);
 }
 
+/* A key with a NUL is left out: cut short there, it would name another object. */
+static void
+page_decode_keys(ListingPage *page)
+{
+	ListCell *cell;
+
+	foreach (cell, page->objects)
+	{
+		ListedObject *object = lfirst(cell);
+		char *key = pstrdup(object->key);
+
+		for (char *plus = strchr(key, '+'); plus != NULL; plus = strchr(plus, '+'))
+			*plus = ' ';
+		if (strstr(key, "%00") != NULL)
+			page->objects = foreach_delete_current(page->objects, cell);
+		else
+			object->key = url_decode(key);
+	}
+}
+
+/*
+ * XML cannot hold most control characters, so a page with such a key is asked for again with its
+ * keys encoded.  That is not done from the start, since not all stores like S3 encode alike.
+ */
+static void
+pager_fetch(Pager *pager)
+{
+	const ObjectProtocol *protocol = pager->folder->store->protocol;
+
+	for (;;)
+	{
+		ObjectCall call = {OBJECT_LIST, .query = protocol->listing_query(&pager->request),
+						   .max_body = MAX_LISTING_PAGE};
+		const HttpReply *reply = object_wait(object_start(pager->folder, call), false);
+
+		if (protocol->listing_parse(reply->body, &pager->page))
+			break;
+		if (pager->request.wants_encoded_keys)
+			listing_fail(pager->folder, "the reply is not a listing");
+		pager->request.wants_encoded_keys = true;
+	}
+	if (pager->page.has_encoded_keys)
+		page_decode_keys(&pager->page);
+}
+
 /* Fetches a page; false after the last.  Any page may be empty. */
 static bool
 pager_next(Pager *pager)
 {
-	const ObjectProtocol *protocol = pager->folder->store->protocol;
-	ObjectCall call = {OBJECT_LIST, .max_body = MAX_LISTING_PAGE};
 	MemoryContext caller;
 
 	if (pager->pages > 0 && !pager->page.is_truncated)
@@ -87,10 +131,7 @@ pager_next(Pager *pager)
 	if (pager->pages > 0)
 		pager_turn(pager);
 	caller = MemoryContextSwitchTo(pager->scratch);
-	call.query = protocol->listing_query(&pager->request);
-	if (!protocol->listing_parse(object_wait(object_start(pager->folder, call), false)->body,
-								 &pager->page))
-		listing_fail(pager->folder, "the reply is not a listing");
+	pager_fetch(pager);
 	MemoryContextSwitchTo(caller);
 	pager->pages++;
 	return true;

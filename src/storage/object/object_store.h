@@ -67,6 +67,7 @@ typedef struct PageRequest
 	const char *token; /* from the page before, or NULL */
 	int limit;		   /* or 0 */
 	bool is_recursive;
+	bool wants_encoded_keys; /* the store may ignore it */
 } PageRequest;
 
 typedef struct ObjectProtocol

@@ -86,7 +86,8 @@ s3_listing_parse(Bytes reply, ListingPage *page)
 	ListCell *cell;
 
 	*page = (ListingPage){NIL, strcmp(child_text_or_empty(elements, "IsTruncated"), "true") == 0,
-						  child_text_or_empty(elements, "NextContinuationToken")};
+						  child_text_or_empty(elements, "NextContinuationToken"),
+						  strcmp(child_text_or_empty(elements, "EncodingType"), "url") == 0};
 	foreach (cell, elements)
 	{
 		const XmlElement *element = lfirst(cell);

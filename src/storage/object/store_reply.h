@@ -37,6 +37,7 @@ typedef struct ListingPage
 	List *objects; /* of ListedObject */
 	bool is_truncated;
 	const char *next_token; /* may be empty */
+	bool has_encoded_keys;	/* as in a form: percent signs, and a plus for a space */
 } ListingPage;
 
 /* False if the reply is no such listing. */
