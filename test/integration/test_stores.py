@@ -222,6 +222,32 @@ def test_a_key_that_xml_cannot_hold_does_not_fail_a_listing(db, store):
     assert db.column("TABLE control") == [1]
 
 
+@pytest.mark.parametrize("module_store", ["azure"], indirect=True)
+def test_azure_folders_that_are_listed_as_blobs_are_no_files(db, store, tables):
+    """Azurite has no hierarchical accounts, so the listing is given their entries."""
+    data = f"{store.key(tables['orders'].location()).partition('/')[2]}/data"
+    old = "<Last-Modified>Sun, 06 Nov 1994 08:49:37 GMT</Last-Modified>"
+    entries = "".join(
+        f"<Blob><Name>{data}/{name}</Name><Properties>{old}{properties}</Properties>"
+        f"<Metadata>{metadata}</Metadata></Blob>"
+        for name, properties, metadata in [
+            ("lost", "<ResourceType>file</ResourceType>", ""),
+            ("p=1", "<ResourceType>directory</ResourceType>", ""),
+            ("p=2", "", "<hdi_isfolder>true</hdi_isfolder>"),
+            ("p=3", "", "<Hdi_isfolder>True</Hdi_isfolder>"),
+        ]
+    )
+
+    def add_entries(response):
+        response.body = response.body.replace(b"</Blobs>", f"{entries}</Blobs>".encode())
+
+    declare(db, store, updatable="true")
+    store.proxy.edit(add_entries, f"{LISTING}.*data%2F$")
+    db.execute("CALL iceberg_remove_orphan_files('sales.orders', dry_run => true)")
+    named = [n.message.split('"')[1] for n in db.notices if "abfss://" in n.message]
+    assert named == [f"{tables['orders'].location()}/data/lost"]
+
+
 def test_throttling_is_borne_for_the_timeout(db, store):
     busy = xml_error(503, store.throttle_code, "Please reduce your request rate.")
     declare(db, store)

@@ -114,7 +114,8 @@ static bool
 element_marks_folder(const XmlElement *element)
 {
 	return (element_is(element, 4, "ResourceType") && strcmp(element->text, "directory") == 0) ||
-		   (element_is(element, 4, "hdi_isfolder") && pg_strcasecmp(element->text, "true") == 0);
+		   (element->depth == 4 && pg_strcasecmp(element->name, "hdi_isfolder") == 0 &&
+			pg_strcasecmp(element->text, "true") == 0);
 }
 
 bool
