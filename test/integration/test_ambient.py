@@ -185,6 +185,15 @@ def test_web_identity(start, services, bucket, tmp_path):
     assert keys_used(bucket) == services.issued
     assert services.requests[-1].form["RoleSessionName"] == "pg"
 
+    for code in ("Throttling", "IDPCommunicationError"):  # STS sends both with status 400
+        refusal = b"<ErrorResponse>%s</ErrorResponse>" % xml_error(400, code, "Later.").body
+        forget_keys(db)
+        services.fail(400, times=1, body=refusal)
+        assert db.column(IDS) == [1, 2]
+        forget_keys(db)
+        services.fail(400, times=1, body=refusal)
+        db.error(f"SET LOCAL iceberg_fdw.max_retries = 0; {IDS}", "08006", code)
+
 
 def test_a_container(start, services, bucket, tmp_path):
     (tmp_path / "token").write_text("pod-token\n")

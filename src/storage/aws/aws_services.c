@@ -40,10 +40,13 @@ keys_receive(HttpRequest *request, AwsKeys (*parse)(Bytes reply), const char *hi
 {
 	const HttpReply *reply = http_wait(request);
 	AwsKeys keys = parse(reply->body);
-	bool is_outage = reply->status >= 500 || reply->status == HTTP_TOO_MANY_REQUESTS;
+	bool is_outage = reply->status >= 500 || reply->status == HTTP_TOO_MANY_REQUESTS ||
+					 reply_is_throttled(reply);
 
 	if (reply->status != HTTP_OK || keys.access_key_id == NULL || keys.secret_access_key == NULL)
-		http_refuse(request, is_outage ? 0 : ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION,
+		http_refuse(request,
+					is_outage ? ERRCODE_CONNECTION_FAILURE
+							  : ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION,
 					either(keys.error, "the reply holds no keys"), hint);
 	return keys;
 }

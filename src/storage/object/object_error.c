@@ -40,15 +40,17 @@ reply_is_missing(const HttpReply *reply)
 }
 
 /*
- * For HttpRequest.is_throttled.  With the last two, S3 asks to repeat a conditional write that met
- * another, and a part that paused while this process was busy.
+ * For HttpRequest.is_throttled.  With the last three, S3 asks to repeat a conditional write that
+ * met another and a part that paused while this process was busy, and STS a login for which it
+ * could not reach the token's issuer.
  */
 bool
 reply_is_throttled(const HttpReply *reply)
 {
-	static const char *const marks[] = {"<Code>SlowDown", "<Code>ServerBusy<", "<Code>Throttling<",
-										"<Code>ConditionalRequestConflict<",
-										"<Code>RequestTimeout<"};
+	static const char *const marks[] = {
+		"<Code>SlowDown",		 "<Code>ServerBusy<",
+		"<Code>Throttling<",	 "<Code>ConditionalRequestConflict<",
+		"<Code>RequestTimeout<", "<Code>IDPCommunicationError<"};
 
 	for (size_t i = 0; i < lengthof(marks); i++)
 		if (strstr((const char *) reply->body.data, marks[i]) != NULL)
