@@ -100,8 +100,8 @@ Datum
 date_datum_from_unix_days(int64 days)
 {
 	if (unlikely(!IS_VALID_DATE(days - EPOCH_DIFFERENCE_DAYS)))
-		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
-				errmsg("date out of range: " INT64_FORMAT " days from 1970", days));
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("date out of range"),
+				errdetail_log("It is " INT64_FORMAT " days from 1970.", days));
 	return DateADTGetDatum((DateADT) (days - EPOCH_DIFFERENCE_DAYS));
 }
 
@@ -113,7 +113,8 @@ timestamp_datum_from_unix_micros(int64 micros)
 	if (unlikely(pg_sub_s64_overflow(micros, EPOCH_DIFFERENCE_MICROS, &result) ||
 				 !IS_VALID_TIMESTAMP(result)))
 		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
-				errmsg("timestamp out of range: " INT64_FORMAT " microseconds from 1970", micros));
+				errmsg("timestamp out of range"),
+				errdetail_log("It is " INT64_FORMAT " microseconds from 1970.", micros));
 	return TimestampGetDatum(result);
 }
 

@@ -1,6 +1,9 @@
 /*
  * datum_maker.c
  *		A conversion function for each pair of an Iceberg type and a declared one.
+ *
+ * A row is converted before a view or a policy can hide it, and an UPDATE converts columns that its
+ * role may not read.  So an error gives the value only to the server's log.
  */
 #include "postgres.h"
 
@@ -48,9 +51,9 @@ report_misfit(const DatumMaker *maker, const Vector *vector, int row)
 			errcode(ice_type_is_timestamp(vector->type) || vector->type.kind == ICE_TIME
 						? ERRCODE_DATETIME_VALUE_OUT_OF_RANGE
 						: ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
-			errmsg("value %s of Iceberg type %s does not fit type %s", text.data,
-				   ice_type_name(vector->type),
+			errmsg("value of Iceberg type %s does not fit type %s", ice_type_name(vector->type),
 				   format_type_with_typemod(maker->type.oid, maker->type.typmod)),
+			errdetail_log("The value is %s.", text.data),
 			errhint("If the Iceberg type has changed, run iceberg_sync_schema()."));
 }
 
@@ -173,8 +176,8 @@ as_time(DatumMaker *maker, const Vector *vector, int row)
 	int64 micros = exact_micros_at(maker, vector, row);
 
 	if (micros < 0 || micros > ICE_MICROS_PER_DAY)
-		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
-				errmsg("time out of range: " INT64_FORMAT " microseconds from midnight", micros));
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("time out of range"),
+				errdetail_log("It is " INT64_FORMAT " microseconds from midnight.", micros));
 	return TimeADTGetDatum(micros);
 }
 
@@ -232,21 +235,54 @@ check_row_memory(size_t more)
 }
 
 static Datum
+json_datum_from_utf8(const char *json)
+{
+	Datum document = text_datum_from_utf8(bytes_of_string(json));
+
+	return DirectFunctionCall1(json_in, CStringGetDatum(TextDatumGetCString(document)));
+}
+
+/* PostgreSQL's parser quotes the document in an error's detail and context. */
+static Datum
+parse_unquoted(Datum (*parse)(const char *json), const char *json)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	volatile Datum result = (Datum) 0;
+
+	PG_TRY();
+	{
+		result = parse(json);
+	}
+	PG_CATCH();
+	{
+		const ErrorData *error;
+
+		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		ereport(ERROR, errcode(error->sqlerrcode), errmsg_internal("%s", error->message),
+				error->detail != NULL ? errdetail_log("%s", error->detail) : 0);
+	}
+	PG_END_TRY();
+	return result;
+}
+
+static Datum
 as_jsonb(DatumMaker *maker, const Vector *vector, int row)
 {
 	Bytes json = bytes_of_string(json_at(maker, vector, row));
 
 	if (unlikely(json.length > ICE_MEGABYTE))
 		check_row_memory(json_tree_memory(json));
-	return jsonb_datum_from_utf8((const char *) json.data);
+	return parse_unquoted(jsonb_datum_from_utf8, (const char *) json.data);
 }
 
 static Datum
 as_json(DatumMaker *maker, const Vector *vector, int row)
 {
-	Datum json = text_datum_from_utf8(bytes_of_string(json_at(maker, vector, row)));
-
-	return DirectFunctionCall1(json_in, CStringGetDatum(TextDatumGetCString(json)));
+	return parse_unquoted(json_datum_from_utf8, json_at(maker, vector, row));
 }
 
 static Bytes

@@ -1,5 +1,6 @@
 """What roles with different grants can learn and reach. See also test_access.py."""
 
+import pyarrow as pa
 import pytest
 
 from support.catalog_proxy import LOAD_TABLE
@@ -135,6 +136,38 @@ def test_a_leaky_function_sees_no_hidden_row_or_statistic(staff):
     assert {notice.message for notice in stranger.notices} == {f"{SECRET}1 a"}
     assert partial.notices == []
     assert partial.column("SELECT attname FROM pg_stats WHERE tablename = 'staff'") == ["id"]
+
+
+def test_an_error_quotes_no_hidden_value(db, warehouse):
+    hidden = 2**31 - 1
+    rows = {
+        "id": [1, 2],
+        "doc": ["{}", f'{{"pin": x{hidden}}}'],
+        "day": pa.array([0, hidden], pa.date32()),
+        "at": pa.array([0, -hidden * 10**9], pa.timestamp("us")),
+        "exact": pa.array([0, 123456], pa.timestamp("us")),
+    }
+    no_bounds = {"write.metadata.metrics.default": "none"}
+    warehouse.create_table("public.staff", rows, properties=no_bounds)
+    warehouse.attach(db, metadata_views="none")
+    reader = db.create_role("reader")
+    for column, value in [
+        ("doc json", f"x{hidden}"),
+        ("doc jsonb", f"x{hidden}"),
+        ("day date", str(hidden)),
+        ("at timestamp", str(hidden)),
+        ("exact timestamp(0)", ".123456"),
+    ]:
+        db.create_foreign_table("staff", f"id bigint, {column}")
+        db.execute("""
+            CREATE VIEW odd WITH (security_barrier) AS SELECT * FROM staff WHERE id % 2 = 1;
+            GRANT SELECT ON odd TO reader""")
+        start = db.postgres.log_file.stat().st_size
+        report = reader.error("TABLE odd")
+        assert f'column "{column.split()[0]}"' in report
+        assert value not in report
+        assert value in db.postgres.log(start)
+        db.execute("DROP FOREIGN TABLE staff CASCADE")
 
 
 def test_a_parents_row_security_holds_and_time_travel_does_not_get_round_it(staff):
