@@ -16,7 +16,8 @@ COMMENT ON EVENT TRIGGER iceberg_fdw_before_ddl
     IS 'internal: prepares DDL on Iceberg foreign tables';
 
 CREATE EVENT TRIGGER iceberg_fdw_after_ddl ON ddl_command_end
-    WHEN TAG IN ('CREATE FOREIGN TABLE', 'ALTER FOREIGN TABLE', 'ALTER TABLE', 'ALTER INDEX')
+    WHEN TAG IN ('CREATE FOREIGN TABLE', 'ALTER FOREIGN TABLE', 'ALTER TABLE', 'ALTER INDEX',
+                 'ALTER SERVER')
     EXECUTE FUNCTION iceberg_fdw_after_ddl();
 COMMENT ON EVENT TRIGGER iceberg_fdw_after_ddl
     IS 'internal: infers columns, and keeps the $ views with their table';

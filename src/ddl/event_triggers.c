@@ -1,6 +1,7 @@
 /*
  * event_triggers.c
- *		What completes CREATE FOREIGN TABLE, and keeps `$` views with their table.
+ *		What completes CREATE FOREIGN TABLE, keeps `$` views with their table, and keeps a renamed
+ *		server with its catalog.
  *
  * Event triggers load the library, so none of this needs preloading.  They fire for other people's
  * tables too: each looks at the command first, and leaves before it reads a catalog if it can.
@@ -14,6 +15,7 @@
 #include "executor/executor.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -239,6 +241,32 @@ table_altered(Oid relid, const Node *command)
 		view_tables_follow_owner(relid);
 }
 
+static bool
+command_renames_server(const Node *command)
+{
+	return IsA(command, RenameStmt) &&
+		   ((const RenameStmt *) command)->renameType == OBJECT_FOREIGN_SERVER;
+}
+
+/* A `jdbc` catalog without catalog_name has its server's name, which a rename must not change. */
+static void
+server_keep_catalog_name(const RenameStmt *rename)
+{
+	const ForeignServer *server = GetForeignServerByName(rename->newname, true);
+
+	if (server == NULL || !server_is_iceberg(server->serverid) ||
+		server_options_get(server->serverid)->catalog != CATALOG_JDBC ||
+		option_list_value(server->options, "catalog_name") != NULL)
+		return;
+	command_run(psprintf("ALTER SERVER %s OPTIONS (ADD catalog_name %s)",
+						 quote_identifier(server->servername),
+						 quote_literal_cstr(strVal(rename->object))));
+	ereport(NOTICE,
+			errmsg("server \"%s\" keeps the catalog \"%s\"", server->servername,
+				   strVal(rename->object)),
+			errdetail("Its option \"catalog_name\" has been set."));
+}
+
 /* At ddl_command_end. */
 Datum
 iceberg_fdw_after_ddl(PG_FUNCTION_ARGS)
@@ -247,6 +275,8 @@ iceberg_fdw_after_ddl(PG_FUNCTION_ARGS)
 	bool creates = IsA(command, CreateForeignTableStmt);
 	Oid relid;
 
+	if (command_renames_server(command))
+		server_keep_catalog_name((const RenameStmt *) command);
 	if (!creates && command_moved_relation(command) == NULL && !command_renames_column(command) &&
 		!alter_includes(command, AT_GenericOptions))
 		PG_RETURN_VOID();

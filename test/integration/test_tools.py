@@ -215,6 +215,16 @@ def test_renaming_and_moving_repoints_nothing(db, orders):
     db.error("EXECUTE count", "42P01")
 
 
+def test_a_renamed_server_keeps_its_jdbc_catalog(db, jdbc):
+    jdbc.create_table(ORDERS, {"id": [1, 2]})
+    jdbc.attach(db, ORDERS)
+    db.execute("ALTER SERVER lake OPTIONS (DROP catalog_name)")
+    for old, new in [("lake", '"A Pond"'), ('"A Pond"', "sea")]:
+        db.execute(f"ALTER SERVER {old} RENAME TO {new}")
+        assert db.value(COUNT) == 2
+    assert sum('keeps the catalog "lake"' in notice for notice in db.notices) == 1
+
+
 def test_dropping_the_extension_under_its_workers_and_creating_it_again(db, lake):
     table = lake.create_table(ORDERS, {"id": [1, 2]})
     start = db.postgres.log_file.stat().st_size
