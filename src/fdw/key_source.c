@@ -10,12 +10,20 @@
 
 #include "fdw/key_source.h"
 
+/*
+ * A source has at most this many limits, with those of its limits.  In a chain of joins on several
+ * keys their number would multiply at each join.
+ */
+#define MAX_LIMITS 32
+
 /* A hash join on the way down, and the side by which it was left. */
 typedef struct Passage
 {
 	HashJoinState *join;
 	bool is_outer;
 } Passage;
+
+static KeySource *find_source(PlanState *node, const Node *expression, int *limits_left);
 
 TableScan *
 row_scan_of(const PlanState *node)
@@ -125,7 +133,7 @@ follow_column(PlanState *node, const Node *expression, List **passages)
 }
 
 static void
-add_limits(KeySource *source, const Passage *passage)
+add_limits(KeySource *source, const Passage *passage, int *limits_left)
 {
 	PlanState *join = &passage->join->js.ps;
 	JoinType type = passage->join->js.jointype;
@@ -139,17 +147,18 @@ add_limits(KeySource *source, const Passage *passage)
 		KeySource own = follow_column(join, list_nth(sides, passage->is_outer ? 0 : 1), NULL);
 		WantedKeys limit = {own.attribute};
 
-		if (own.scan != source->scan || !clause_compares_keys(lfirst(cell)))
+		if (*limits_left == 0 || own.scan != source->scan || !clause_compares_keys(lfirst(cell)))
 			continue;
-		limit.source = key_source_find(join, list_nth(sides, passage->is_outer ? 1 : 0));
+		(*limits_left)--;
+		limit.source = find_source(join, list_nth(sides, passage->is_outer ? 1 : 0), limits_left);
 		if (limit.source != NULL)
 			source->limits =
 				lappend(source->limits, memcpy(palloc(sizeof(limit)), &limit, sizeof(limit)));
 	}
 }
 
-KeySource *
-key_source_find(PlanState *node, const Node *expression)
+static KeySource *
+find_source(PlanState *node, const Node *expression, int *limits_left)
 {
 	List *passages = NIL;
 	KeySource source = follow_column(node, expression, &passages);
@@ -160,8 +169,16 @@ key_source_find(PlanState *node, const Node *expression)
 	if (source.scan == NULL)
 		return NULL;
 	foreach (cell, passages)
-		add_limits(&source, lfirst(cell));
+		add_limits(&source, lfirst(cell), limits_left);
 	return memcpy(palloc(sizeof(source)), &source, sizeof(source));
+}
+
+KeySource *
+key_source_find(PlanState *node, const Node *expression)
+{
+	int limits_left = MAX_LIMITS;
+
+	return find_source(node, expression, &limits_left);
 }
 
 bool

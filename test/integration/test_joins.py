@@ -252,6 +252,19 @@ def test_join_keys_follow_a_rebuilt_or_split_hash_table(session):
     assert session.row(query.format(t="t")) == session.row(query.format(t="h"))
 
 
+def test_a_chain_of_joins_on_several_keys_takes_little_memory(session):
+    session.execute(HASH_JOINS)
+    chain = "SELECT id, k, day FROM {t} WHERE id < 9"
+    for _ in range(11):
+        chain = f"SELECT t.id, t.k, t.day FROM ({chain} OFFSET 0) a JOIN {{t}} t USING (id, k, day)"
+    query = f"SELECT (SELECT count(*) FROM {{t}} WHERE k = a.id) FROM ({chain} OFFSET 0) a"
+    with session.connection.transaction():
+        session.execute(f"DECLARE c CURSOR FOR {query.format(t='t')}")
+        memory = "SELECT sum(total_bytes) FROM pg_backend_memory_contexts WHERE name ~ 'Executor'"
+        assert session.value(memory) < 5_000_000
+        assert sorted(session.column("FETCH ALL c")) == sorted(session.column(query.format(t="h")))
+
+
 def test_a_recheck_after_a_concurrent_update_uses_the_new_key(tables, session):
     tables.execute("CREATE TABLE locked AS SELECT n, n AS id, 0 AS v FROM o; ANALYZE locked")
     session.execute(NESTED_LOOPS)
