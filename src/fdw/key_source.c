@@ -77,6 +77,9 @@ drops_unmatched_inner_rows(JoinType type)
 static PlanState *
 child_behind(const PlanState *node, const Var *column)
 {
+	/* A one-time filter may be what keeps the scan's own clauses from failing. */
+	if (IsA(node, ResultState) && ((const ResultState *) node)->resconstantqual != NULL)
+		return NULL;
 	switch (nodeTag(node))
 	{
 		case T_SubqueryScanState:

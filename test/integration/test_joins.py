@@ -265,6 +265,16 @@ def test_a_chain_of_joins_on_several_keys_takes_little_memory(session):
         assert sorted(session.column("FETCH ALL c")) == sorted(session.column(query.format(t="h")))
 
 
+def test_keys_are_not_read_ahead_of_a_condition_that_guards_their_scan(session):
+    session.execute(f"{HASH_JOINS}; SET plan_cache_mode = force_generic_plan")
+    session.execute("""
+        PREPARE guarded(text) AS SELECT count(*) FROM o
+        LEFT JOIN (SELECT * FROM t WHERE $1 ~ '^[0-9]+$' AND id = $1::int) a ON a.id = n
+        WHERE NOT EXISTS (SELECT FROM t b WHERE b.id = a.k)""")
+    assert session.value("EXECUTE guarded('5')") == 79
+    assert session.value("EXECUTE guarded('none')") == 80
+
+
 def test_a_recheck_after_a_concurrent_update_uses_the_new_key(tables, session):
     tables.execute("CREATE TABLE locked AS SELECT n, n AS id, 0 AS v FROM o; ANALYZE locked")
     session.execute(NESTED_LOOPS)
