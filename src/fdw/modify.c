@@ -172,10 +172,17 @@ begin_modify(ModifyTableState *node, ResultRelInfo *target, List *private_data, 
 		begin_change(modify_create(node, target));
 }
 
-/* An UPDATE may move rows into a partition that it changes too.  That one has its Modify. */
+/*
+ * An UPDATE may move rows into a partition that it changes too.  That one has its Modify.
+ * PostgreSQL refuses a MERGE only for the partitions that it scans.
+ */
 static void
 begin_insert(ModifyTableState *node, ResultRelInfo *target)
 {
+	if (node->operation == CMD_MERGE)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("MERGE is not supported on Iceberg table \"%s\"",
+					   RelationGetRelationName(target->ri_RelationDesc)));
 	modify_refuse_on_conflict((const ModifyTable *) node->ps.plan,
 							  RelationGetRelid(target->ri_RelationDesc));
 	modify_begin_inserter(target->ri_FdwState != NULL ? target->ri_FdwState

@@ -12,14 +12,19 @@
 #include "fdw/modify.h"
 
 /*
- * PostgreSQL leaves constraints to a foreign table's server, yet plans as if they held.  Here there
- * is no one else to check them.
+ * PostgreSQL leaves constraints and a parent's row security to a foreign table's server, yet plans
+ * as if the constraints held.  Here there is no one else to check them.
  */
 static void
 check_constraints(EState *state, ResultRelInfo *target, TupleTableSlot *slot, bool was_routed)
 {
+	const Modify *modify = target->ri_FdwState;
 	Relation relation = target->ri_RelationDesc;
 
+	if (target->ri_WithCheckOptions != NIL)
+		ExecWithCheckOptions(modify->node->operation == CMD_UPDATE ? WCO_RLS_UPDATE_CHECK
+																   : WCO_RLS_INSERT_CHECK,
+							 target, slot, state);
 	if (relation->rd_att->constr != NULL)
 		ExecConstraints(target, slot, state);
 	if (relation->rd_rel->relispartition && !was_routed)

@@ -268,6 +268,33 @@ def test_rows_are_routed_and_moved_into_foreign_partitions(tables):
     db.error("INSERT INTO parent VALUES (1) ON CONFLICT DO NOTHING", "0A000", "ON CONFLICT")
 
 
+def test_a_parents_policies_check_the_rows_that_are_written(tables):
+    db = tables.db
+    tables.create("guarded", COLUMNS)
+    tenant = db.create_role("tenant")
+    db.execute(
+        """CREATE TABLE shared (LIKE guarded) PARTITION BY RANGE (id);
+        CREATE TABLE recent PARTITION OF shared FOR VALUES FROM (100) TO (MAXVALUE);
+        ALTER TABLE shared ATTACH PARTITION guarded DEFAULT;
+        ALTER TABLE shared ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY sees ON shared FOR SELECT USING (true);
+        CREATE POLICY adds ON shared FOR INSERT WITH CHECK (part = 1);
+        CREATE POLICY changes ON shared FOR UPDATE USING (true) WITH CHECK (part = 2);
+        GRANT ALL ON shared TO tenant"""
+    )
+    tenant.execute("INSERT INTO shared VALUES (1, 1), (101, 1)")
+    for statement in [
+        "INSERT INTO shared VALUES (2, 2)",
+        "UPDATE shared SET text = 'in place' WHERE id = 1",
+        "UPDATE shared SET id = 3 WHERE id = 101",
+    ]:
+        tenant.error(statement, "42501", "row-level security")
+    merge = "MERGE INTO shared USING (VALUES (4)) v (n) ON id = 500"
+    tenant.error(f"{merge} WHEN NOT MATCHED THEN INSERT VALUES (n, 2)", "0A000", "MERGE")
+    tenant.execute("UPDATE shared SET id = id % 100 + part, part = 2")
+    assert db.query("SELECT id, part FROM guarded") == [(2, 2), (2, 2)]
+
+
 def test_the_foreign_tables_own_constraints_and_generated_columns_hold(tables):
     declared = "id integer CHECK (id > 0), part integer GENERATED ALWAYS AS (id * 2) STORED"
     tables.create("checked", COLUMNS, declared=declared)
