@@ -263,12 +263,18 @@ static bool
 file_may_reach(const DataCache *cache, int64 end)
 {
 	int64 size = FileSize(cache->file);
+	struct stat file;
 	struct statvfs disk;
 
 	if (end > cache->capacity || size < 0)
 		return false;
-	return end <= size || (statvfs(CACHE_PATH, &disk) == 0 &&
-						   (uint64) end <= ((uint64) disk.f_bavail * disk.f_frsize + size) / 2);
+	if (end <= size)
+		return true;
+
+	/* The file has holes, so it takes less than its size. */
+	return stat(CACHE_PATH, &file) == 0 && statvfs(CACHE_PATH, &disk) == 0 &&
+		   (uint64) end <=
+			   ((uint64) disk.f_bavail * disk.f_frsize + (uint64) file.st_blocks * S_BLKSIZE) / 2;
 }
 
 /* Moves the head past a new record, which begins the next lap if it does not fit into this one. */
