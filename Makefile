@@ -58,7 +58,8 @@ demo-psql:
 
 # Each file of tests stays in one process, which shares its servers and tables. There is one more
 # process than there are cores, since tests often wait.
-SIDE_BY_SIDE = --numprocesses=$$(($$(nproc) + 1)) --maxprocesses=4 --dist=loadfile
+SIDE_BY_SIDE = --numprocesses=$$(($$(nproc) + 1)) --maxprocesses=4 --dist=loadfile \
+	--no-loadscope-reorder
 
 test-packages:
 	@scripts/packages install build python server pooler java deb

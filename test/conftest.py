@@ -42,11 +42,29 @@ SERVER_SETTINGS = {
     "iceberg_fdw.data_cache_size": "0",
 }
 
+# The files with long tests start first, so that no core is idle at the end of a run.
+LONGEST_FILES = [
+    "test_spark.py",
+    "test_faults.py",
+    "test_write_engines.py",
+    "test_stores.py",
+    "test_check_corpus.py",
+    "test_many_writers.py",
+    "test_history.py",
+    "test_join_property.py",
+]
+
 folder_numbers = itertools.count(1)
 
 
 def pytest_addoption(parser):
     parser.addoption("--keep", action="store_true", help="keep the tables and the servers' logs")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    ranks = {name: rank for rank, name in enumerate(LONGEST_FILES)}
+    items.sort(key=lambda item: ranks.get(item.path.name, len(ranks)))
 
 
 def pytest_terminal_summary(terminalreporter):
