@@ -97,7 +97,7 @@ AGGREGATES = [
     "sum(i), sum(l), sum(price), sum(huge), sum(f), sum(d), sum(big), sum(empty)",
     "avg(i), avg(l), avg(price), avg(huge), avg(f), avg(d), avg(big), avg(empty)",
     "min(i), max(l), min(price), max(huge), min(f), max(d), min(odd), max(odd), max(empty)",
-    'min(day), max(at), min(local), max(local), min(flag), max(flag COLLATE "en-x-icu")',
+    "min(day), max(at), min(local), max(local), min(flag), max(flag COLLATE words)",
     "sum(price * (1 - price)), avg(price * (1 - 0.050) * (1.5 + i)), sum(-price), sum(i * 2.5)",
     "sum(huge * huge), avg(huge + price), max(huge * price * l), sum(huge * 1e30), sum(big * 1.0)",
     "sum(i * i - l), sum(i::bigint * l), min(-i), sum(d / 8 + f * f), sum(i * 0.5::float8)",
@@ -120,6 +120,7 @@ AGGREGATES = [
 @pytest.mark.parametrize("parallel", [False, True])
 @pytest.mark.parametrize("group_by", ["", "flag, ok", "day"])
 def test_aggregates(db, group_by, parallel):
+    db.create_word_collation()
     db.execute(FORCE_PARALLEL if parallel else "SET max_parallel_workers_per_gather = 0")
     for aggregates in AGGREGATES:
         keys, grouping = (f"{group_by},", f"GROUP BY {group_by}") if group_by else ("", "")

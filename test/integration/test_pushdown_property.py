@@ -219,7 +219,7 @@ class RandomTable:
         members = ", ".join(constant(kind, choice([None, *kind.values])) for _ in range(3))
         array = choice([f"ARRAY[{members}]", f"ARRAY[{members}]", f"ARRAY[]::{kind.sql}[]"])
         if kind.sql == "text":
-            name += choice(["", ' COLLATE "C"', ' COLLATE "C"', ' COLLATE "en-x-icu"'])
+            name += choice(["", ' COLLATE "C"', ' COLLATE "C"', " COLLATE words"])
         forms = [
             *[f"{name} {operator} {a}"] * 3,
             f"{a} {operator} {name}",
@@ -308,6 +308,7 @@ def test_pushdown_changes_no_answer(db, warehouse, seed):
     table = RandomTable(warehouse, random.Random(seed))
     warehouse.attach(db, "random.t")
     table.copy_to_heap(db)
+    db.create_word_collation()
     everything = f"SELECT n, {', '.join(table.columns)} FROM {{}} ORDER BY n"
     assert (
         db.query(f"({everything.format('heap')}) EXCEPT ALL ({everything.format('random.t')})")

@@ -194,6 +194,12 @@ class Database(Session):
         self._roles.append(name)
         return self.connect(name)
 
+    def create_word_collation(self) -> None:
+        """Creates "words", from ICU. conda-forge's PostgreSQL 16 has none, so there from libc."""
+        has_icu = self.value("SELECT EXISTS (SELECT FROM pg_collation WHERE collname ~ 'x-icu')")
+        source = "provider = icu, locale = 'en'" if has_icu else "locale = 'C.UTF-8'"
+        self.execute(f"CREATE COLLATION IF NOT EXISTS words ({source})")
+
     def run(self, *command: str, input: str | None = None) -> str:
         """Runs a client program such as pg_dump against this database, and returns its output."""
         return run(command, input=input, env=self.postgres.client_env(self.name))
