@@ -269,7 +269,8 @@ def test_keys_are_not_read_ahead_of_a_condition_that_guards_their_scan(session):
     session.execute(f"{HASH_JOINS}; SET plan_cache_mode = force_generic_plan")
     session.execute("""
         PREPARE guarded(text) AS SELECT count(*) FROM o
-        LEFT JOIN (SELECT * FROM t WHERE $1 ~ '^[0-9]+$' AND id = $1::int) a ON a.id = n
+        LEFT JOIN (SELECT * FROM t WHERE $1 ~ '^[0-9]+$' AND id = $1::int OFFSET 0) a
+            ON a.id = n
         WHERE NOT EXISTS (SELECT FROM t b WHERE b.id = a.k)""")
     assert session.value("EXECUTE guarded('5')") == 79
     assert session.value("EXECUTE guarded('none')") == 80
