@@ -92,7 +92,11 @@ move_to_file(RowStore *store)
 
 	PrepareTempTablespaces();
 	store->file = BufFileCreateTemp(false);
-	BufFileWrite(store->file, store->memory.data, store->memory.len);
+	for (int done = 0; done < store->memory.len; done += BLCKSZ)
+	{
+		CHECK_FOR_INTERRUPTS();
+		BufFileWrite(store->file, store->memory.data + done, Min(store->memory.len - done, BLCKSZ));
+	}
 	pfree(store->memory.data);
 	initStringInfo(&store->memory);
 	MemoryContextSwitchTo(caller);

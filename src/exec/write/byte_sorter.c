@@ -14,6 +14,9 @@
 
 #include "exec/write/byte_sorter.h"
 
+/* The sort writes out all that it holds at once, and nothing interrupts that. */
+#define MAX_MEMORY_KB (16 * 1024)
+
 struct ByteSorter
 {
 	MemoryContext context;
@@ -29,9 +32,9 @@ byte_sorter_create(void)
 	ByteSorter *sorter = palloc0(sizeof(ByteSorter));
 
 	sorter->context = CurrentMemoryContext;
-	sorter->sort =
-		tuplesort_begin_datum(BYTEAOID, lookup_type_cache(BYTEAOID, TYPECACHE_LT_OPR)->lt_opr,
-							  InvalidOid, false, maintenance_work_mem, NULL, TUPLESORT_NONE);
+	sorter->sort = tuplesort_begin_datum(
+		BYTEAOID, lookup_type_cache(BYTEAOID, TYPECACHE_LT_OPR)->lt_opr, InvalidOid, false,
+		Min(maintenance_work_mem, MAX_MEMORY_KB), NULL, TUPLESORT_NONE);
 	initStringInfo(&sorter->item);
 	return sorter;
 }

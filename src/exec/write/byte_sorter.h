@@ -1,6 +1,6 @@
 /*
  * byte_sorter.h
- *		Sorting strings of bytes within maintenance_work_mem, and beyond that in temporary files.
+ *		Sorting strings of bytes in a little memory, and beyond that in temporary files.
  */
 #ifndef ICE_BYTE_SORTER_H
 #define ICE_BYTE_SORTER_H

@@ -199,8 +199,7 @@ take_dictionary(PageReader *pages, PageReader *finder)
 	if (pages->dictionary.data != NULL)
 		return;
 	stored = read_stored(finder);
-	memcpy(page_buffer_reserve(&pages->dictionary_stored, stored.length, 0), stored.data,
-		   stored.length);
+	bytes_copy_to(page_buffer_reserve(&pages->dictionary_stored, stored.length, 0), stored);
 }
 
 bool
