@@ -79,7 +79,7 @@ def first_use(lake):
 def test_each_way_to_install_runs_the_first_query(make_folder, first_use):
     builder = Root(make_folder("builder"))
     builder.install("git make postgresql")
-    run(["git", "clone", "--bare", "--no-hardlinks", CHECKOUT, builder.folder / "srv/origin.git"])
+    run(["git", "clone", "--bare", "--no-local", CHECKOUT, builder.folder / "srv/origin.git"])
     builder.run("git clone file:///srv/origin.git /root/clone")
     advice = builder.attempt("cd /root/clone; make").stderr
     builder.install(re.search(r"sudo apt-get install (.*libavro-dev.*)", advice)[1])
