@@ -173,6 +173,7 @@ def test_analyze_reads_part_of_a_large_table(db, warehouse):
     warehouse.create_table("public.t", rows, partition_by=["part"], properties=limit)
     warehouse.attach(db, "public.t")
     db.execute("SET default_statistics_target = 1; ANALYZE VERBOSE t")
-    assert "read 30000 live rows; 300 rows in sample, 120000 estimated" in db.notices[-1].message
+    (report,) = [notice.message for notice in db.notices if "in sample" in notice.message]
+    assert "read 30000 live rows; 300 rows in sample, 120000 estimated" in report
     assert stats(db, "id")["n_distinct"] == -1
     assert estimate(db, "SELECT DISTINCT part FROM t") == 40
