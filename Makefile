@@ -80,7 +80,7 @@ test-install: test-packages
 
 deb:
 	@scripts/packages install build deb
-	@$(MAKE) --no-print-directory all
+	@$(MAKE) --no-print-directory --jobs=$$(nproc) all
 	scripts/deb $(EXTVERSION) build
 
 # Of the last commit.
