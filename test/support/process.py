@@ -67,7 +67,9 @@ def make(*arguments: str | Path) -> None:
     """One make at a time, since the processes of a test run share their object files."""
     with (CHECKOUT / "Makefile").open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        run(["make", "--silent", f"--jobs={len(os.sched_getaffinity(0))}", *arguments], cwd=CHECKOUT)
+        run(
+            ["make", "--silent", f"--jobs={len(os.sched_getaffinity(0))}", *arguments], cwd=CHECKOUT
+        )
 
 
 class Daemon:
