@@ -16,13 +16,17 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 VERSIONS = sorted(pin.stem.partition("-")[2] for pin in toolbox.PINS.glob("postgresql-*.conda"))
 SOURCES = ["Makefile", "iceberg_fdw.control", "pyproject.toml", "META.json", "LICENSE", "README.md"]
 FOLDERS = ["bench", "docs", "expected", "scripts", "sql", "src", "test"]
-PRODUCTS = {".o", ".d", ".so", ".pyc"}
+PRODUCTS = {".o", ".d", ".so"}
+
+
+def is_source(file: Path) -> bool:
+    return file.is_file() and file.suffix not in PRODUCTS and "__pycache__" not in file.parts
 
 
 def source_files(root: Path) -> set[Path]:
     found = [root / name for name in SOURCES]
     found += (file for folder in FOLDERS for file in (root / folder).rglob("*"))
-    return {f.relative_to(root) for f in found if f.is_file() and f.suffix not in PRODUCTS}
+    return {file.relative_to(root) for file in found if is_source(file)}
 
 
 def mirror(copy: Path) -> None:

@@ -24,6 +24,7 @@ jobs:
           - make test-versions VERSIONS=16
           - make test-versions VERSIONS=17
           - make test-versions VERSIONS=18
+          - make test ARGS="test/engines test/large"
           - make deb dist
     steps:
       - run: apt-get update && apt-get install --yes --no-install-recommends ca-certificates git make
