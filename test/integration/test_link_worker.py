@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -186,6 +187,33 @@ def test_the_worker_resumes_a_cancelled_link_beside_a_stalled_one(db, lake, ware
     gate.release()
     wait_until(lambda: oid(db, "a.t"), "the stalled table")
     linker.execute(SYNC)
+
+
+def test_the_worker_spreads_the_listings_of_a_large_catalog(db, lake):
+    lake.create_table("large.t", EMPTY)
+    lake.create_table("small.t", EMPTY)
+    lake.attach(db)
+    link(db)
+    enlarge = "UPDATE iceberg_linked_namespaces SET tables = 1e9 WHERE namespace = 'large'"
+
+    # At the worker's pace, this would take hours.
+    db.execute(enlarge)
+    link(db, interval="1 day")
+
+    asked = {}
+
+    def note(request, forward):
+        asked.setdefault(request.path.split("/")[-2], time.monotonic())
+        return forward()
+
+    lake.create_table("young.t", EMPTY)
+    lake.rest.intercept(note, LIST_TABLES)
+    start = time.monotonic()
+    db.execute(f"""{enlarge}; UPDATE iceberg_linked_servers SET sync_interval_ms = 4000;
+                   UPDATE iceberg_link_passes SET attempted_at = 'epoch'""")
+    wait_until(lambda: "small" in asked and oid(db, "young.t"), "a pass")
+    assert asked["small"] - start > 2.9
+    assert asked["young"] < asked["small"]
 
 
 def test_a_link_survives_a_restart(make_postgres, make_db, warehouse):
