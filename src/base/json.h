@@ -99,6 +99,9 @@ json_slice_is_null(Bytes slice)
 extern int64 json_slice_int64(Bytes slice, const char *what);
 extern char *json_slice_string(Bytes slice, const char *what);
 
+/* Whether the text begins and ends as an object does. */
+extern bool json_text_is_braced(Bytes text);
+
 /* The text without a leading byte-order mark. */
 extern Bytes json_skip_byte_order_mark(Bytes text);
 

@@ -147,6 +147,17 @@ take_value(ByteReader *reader)
 	return bytes_make(start, reader->next - start);
 }
 
+bool
+json_text_is_braced(Bytes text)
+{
+	ByteReader reader = byte_reader(json_skip_byte_order_mark(text), "JSON");
+
+	skip_space(&reader);
+	while (reader.next < reader.end && is_space(reader.end[-1]))
+		reader.end--;
+	return reader.next < reader.end && *reader.next == '{' && reader.end[-1] == '}';
+}
+
 JsonSlicer
 json_slicer(Bytes text, JsonKind kind, const char *what)
 {

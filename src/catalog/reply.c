@@ -86,7 +86,13 @@ reply_page_items(const JsonNode *page, const char *items, const char *token)
 
 	for (int i = 0; i < count; i++)
 		if (strcmp(keys[i], items) != 0 && strcmp(keys[i], token) != 0)
-			ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
-					errmsg("the catalog's listing has no member \"%s\"", items));
+			reply_refuse_page(items);
 	return array;
+}
+
+void
+reply_refuse_page(const char *items)
+{
+	ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
+			errmsg("the catalog's listing has no member \"%s\"", items));
 }

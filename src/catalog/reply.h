@@ -40,5 +40,6 @@ extern const char *service_error_words(ServiceError error);
  * other members instead is about something else, and must not pass for an empty listing.
  */
 extern const JsonNode *reply_page_items(const JsonNode *page, const char *items, const char *token);
+extern void reply_refuse_page(const char *items);
 
 #endif

@@ -7,6 +7,8 @@
 #include "catalog/request.h"
 #include "storage/aws/aws_credentials.h"
 
+#define NOT_AN_OBJECT "the reply is not a JSON object"
+
 HttpRequest *
 catalog_request(const Catalog *catalog, const char *url, const char *subject)
 {
@@ -89,7 +91,17 @@ catalog_request_json(HttpRequest *request, const char *hint)
 	JsonNode *body = json_tree_try_parse(http_wait(request)->body);
 
 	if (json_node_kind(body) != JSON_KIND_OBJECT)
-		http_refuse(request, ERRCODE_PROTOCOL_VIOLATION, "the reply is not a JSON object", hint);
+		http_refuse(request, ERRCODE_PROTOCOL_VIOLATION, NOT_AN_OBJECT, hint);
+	return body;
+}
+
+Bytes
+catalog_request_json_text(HttpRequest *request, const char *hint)
+{
+	Bytes body = http_wait(request)->body;
+
+	if (!json_text_is_braced(body))
+		http_refuse(request, ERRCODE_PROTOCOL_VIOLATION, NOT_AN_OBJECT, hint);
 	return body;
 }
 

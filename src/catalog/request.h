@@ -28,6 +28,9 @@ extern bool aws_error_is_about_keys(ServiceError error);
 /* The JSON object in a reply of 200; `hint` is for a reply that is none. */
 extern JsonNode *catalog_request_json(HttpRequest *request, const char *hint);
 
+/* The same as text to be sliced, of which only the two ends have been checked. */
+extern Bytes catalog_request_json_text(HttpRequest *request, const char *hint);
+
 /* Waits for any reply at all, and says what it was.  For CatalogOps.connect. */
 extern const char *catalog_request_probe(HttpRequest *request);
 

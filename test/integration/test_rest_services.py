@@ -140,6 +140,14 @@ def test_signed_calls_in_the_manner_of_s3_tables(db, lake):
     db.error(SUM, "28000", "no AWS keys")
 
 
+def test_a_namespace_of_many_tables_may_come_as_one_page(db, lake, orders):
+    lake.attach(db)
+    tables = [{"namespace": ["sales"], "name": f"t{n}"} for n in range(100_000)]
+    lake.rest.edit_json(lambda page: page["identifiers"].extend(tables), LIST_TABLES)
+    db.execute("SET iceberg_fdw.max_read_memory = '32MB'")
+    assert len(db.query(TABLES)) == 100_001
+
+
 def test_a_listing_is_whole_or_an_error(db, lake, orders):
     lake.create_table("sales.returns", orders.schema())
     lake.attach(db)
@@ -158,6 +166,10 @@ def test_a_listing_is_whole_or_an_error(db, lake, orders):
         (lambda *_: Response(404, b"<html>No such page</html>"), LIST_TABLES, "HV000", "page"),
         (lambda *_: error_response(404, "no_such_bucket", "No bucket"), LIST_TABLES, "HV000", ""),
         (lambda *_: Response.of_json({"Output": {}}), LIST_TABLES, "08P01", "identifiers"),
+        (lambda *_: Response(200, b"<html>Log in</html>"), LIST_TABLES, "08P01", "JSON object"),
+        (lambda *_: Response(200, b'{"identifiers": [{"na'), LIST_TABLES, "08P01", "JSON object"),
+        (lambda *_: Response(200, b'{"identifiers": [{}'), LIST_TABLES, "XX001", "cut short"),
+        (lambda *_: Response(200, b'{"identifiers": [{}]}'), LIST_TABLES, "XX001", "name"),
         (endless, LIST_TABLES, "08P01", "an end"),
     ]:
         lake.rest.intercept(handler, pattern)

@@ -68,6 +68,8 @@ extern HttpRequest *rest_send(const Catalog *catalog, const char *url, const Res
 extern void rest_refuse(const Catalog *catalog, HttpRequest *request, int sqlstate,
 						const char *hint) __attribute__((noreturn));
 
+#define NOT_REST_HINT "Check that the server's \"uri\" is that of an Iceberg REST catalog."
+
 /* The JSON object in a reply of 200. */
 extern JsonNode *rest_parse_reply(HttpRequest *request);
 

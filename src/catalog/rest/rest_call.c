@@ -100,6 +100,5 @@ rest_refuse(const Catalog *catalog, HttpRequest *request, int sqlstate, const ch
 JsonNode *
 rest_parse_reply(HttpRequest *request)
 {
-	return catalog_request_json(
-		request, "Check that the server's \"uri\" is that of an Iceberg REST catalog.");
+	return catalog_request_json(request, NOT_REST_HINT);
 }

@@ -23,14 +23,13 @@ namespace_request(const Catalog *catalog, const List *levels, const char *rest, 
 }
 
 /* Only the first page can say that there is no such namespace: later, it is a cut-off listing. */
-static JsonNode *
-namespace_result(const Catalog *catalog, HttpRequest *request, const List *levels,
-				 const char *token)
+static void
+namespace_await(const Catalog *catalog, HttpRequest *request, const List *levels, const char *token)
 {
 	int status = http_wait(request)->status;
 
 	if (status == HTTP_OK)
-		return rest_parse_reply(request);
+		return;
 	if (status != HTTP_NOT_FOUND || token != NULL)
 		rest_refuse(catalog, request, 0, NULL);
 	if (levels != NIL && rest_error_misses_namespace(catalog_request_error(request)))
@@ -54,7 +53,8 @@ tables_page(const Catalog *catalog, const List *levels, const char *token)
 {
 	HttpRequest *request = namespace_request(catalog, levels, "/tables", token);
 
-	return rest_tables_parse(namespace_result(catalog, request, levels, token));
+	namespace_await(catalog, request, levels, token);
+	return rest_tables_parse(catalog_request_json_text(request, NOT_REST_HINT));
 }
 
 /* Where namespaces do not nest, all that is left to ask is whether the parent exists. */
@@ -82,7 +82,8 @@ namespaces_page(const Catalog *catalog, const List *parent, const char *token)
 		rest_session(catalog)->has_one_level = true;
 		return page;
 	}
-	return rest_namespaces_parse(namespace_result(catalog, request, parent, token), parent);
+	namespace_await(catalog, request, parent, token);
+	return rest_namespaces_parse(rest_parse_reply(request), parent);
 }
 
 List *

@@ -5,11 +5,15 @@
 #include "postgres.h"
 
 #include "lib/stringinfo.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
 
+#include "base/limits.h"
 #include "base/value_text.h"
 #include "catalog/rest/rest_reply.h"
 #include "storage/http/url.h"
 
+#define NAMES_BETWEEN_CHECKS 4096
 #define HEADER_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 
 static List *
@@ -201,16 +205,61 @@ rest_property_expiry(const StorageProperty *property)
 	return 0;
 }
 
-CatalogPage
-rest_tables_parse(const JsonNode *reply)
+/* As for namespaces, a number will do. */
+static const char *
+token_parse(Bytes token)
 {
-	const JsonNode *items = reply_page_items(reply, "identifiers", "next-page-token");
-	CatalogPage page = {NIL, reply_text(reply, "next-page-token")};
+	return token.data[0] == '"'
+			   ? json_slice_string(token, "next-page-token")
+			   : psprintf(INT64_FORMAT, json_slice_int64(token, "next-page-token"));
+}
 
-	for (int i = 0; i < json_node_length(items, "identifiers"); i++)
+static const char *
+identifier_name(Bytes identifier)
+{
+	JsonSlicer members = json_slicer(identifier, JSON_KIND_OBJECT, "the catalog's listing");
+	Bytes name = {0};
+
+	while (json_slicer_next(&members))
+		if (json_slicer_at(&members, "name"))
+			name = members.value;
+	return json_slice_string(name, "name");
+}
+
+/* Many servers send a namespace as one page, whose tree would take a kilobyte for each table. */
+CatalogPage
+rest_tables_parse(Bytes body)
+{
+	JsonSlicer members = json_slicer(body, JSON_KIND_OBJECT, "the catalog's listing");
+	JsonSlicer items;
+	Bytes identifiers = {0};
+	CatalogPage page = {0};
+	bool has_others = false;
+
+	while (json_slicer_next(&members))
+	{
+		if (json_slicer_at(&members, "identifiers"))
+			identifiers = members.value;
+		else if (!json_slicer_at(&members, "next-page-token"))
+			has_others = true;
+		else if (!json_slice_is_null(members.value))
+			page.next_token = token_parse(members.value);
+	}
+	if (json_slice_is_null(identifiers))
+	{
+		if (has_others)
+			reply_refuse_page("identifiers");
+		return page;
+	}
+	items = json_slicer(identifiers, JSON_KIND_ARRAY, "\"identifiers\"");
+	while (json_slicer_next(&items))
+	{
+		CHECK_FOR_INTERRUPTS();
 		page.entries =
-			lappend(page.entries,
-					catalog_entry_make(json_get_string(json_node_at(items, i), "name"), NULL));
+			lappend(page.entries, catalog_entry_make(identifier_name(items.value), NULL));
+		if (list_length(page.entries) % NAMES_BETWEEN_CHECKS == 0)
+			read_memory_check(MemoryContextMemAllocated(CurrentMemoryContext, false));
+	}
 	return page;
 }
 

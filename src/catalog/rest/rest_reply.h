@@ -43,7 +43,7 @@ extern bool rest_table_repeats(Bytes beginning, const void *known);
 /* The end of a credential's life that a property tells, in milliseconds since 1970; or 0. */
 extern int64 rest_property_expiry(const StorageProperty *property);
 
-extern CatalogPage rest_tables_parse(const JsonNode *reply);
+extern CatalogPage rest_tables_parse(Bytes body);
 extern CatalogPage rest_namespaces_parse(const JsonNode *reply, const List *parent_levels);
 
 /* Whether a 404 is about a namespace, rather than about the warehouse or the way to it. */

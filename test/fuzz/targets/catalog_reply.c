@@ -98,7 +98,7 @@ as_signature(void *reply)
 static void
 as_tables(void *reply)
 {
-	use_page(rest_tables_parse(((Reply *) reply)->tree));
+	use_page(rest_tables_parse(((Reply *) reply)->text));
 }
 
 static void
