@@ -20,10 +20,30 @@ from support.postgres import Postgres
 from support.process import wait_until
 from support.warehouse import LocalWarehouse, append
 
-COMMITS = 1000
+COMMITS = 1000  # in a round
+SETTLED_ROUNDS = 3
 INTERVAL_SECONDS = 30
 SWEEP_SIZE = 100
 COLUMNS = 10
+
+
+@dataclass
+class Commits:
+    """The first query after each of many commits."""
+
+    visible_ms: list[float] = field(default_factory=list)
+    disk_bytes: int = 0
+
+    def percentile(self, share: float) -> float:
+        return sorted(self.visible_ms)[math.ceil(len(self.visible_ms) * share) - 1]
+
+    @property
+    def p99(self) -> float:
+        return self.percentile(0.99)
+
+    @property
+    def disk_kb(self) -> float:
+        return self.disk_bytes / 1000 / len(self.visible_ms)
 
 
 @dataclass
@@ -36,25 +56,36 @@ class Linked:
     link_seconds: float = 0
     link_cpu_seconds: float = 0
     link_megabytes: float = 0
-    visible_ms: list[float] = field(default_factory=list)
+    database_megabytes: float = 0
+    early: Commits = field(default_factory=Commits)
+    settled: Commits = field(default_factory=Commits)
     sync_seconds: float = 0
     listings: int = 0
     loads: int = 0
     arrival_seconds: float = 0
     unlink_seconds: float = 0
 
-    @property
-    def p99(self) -> float:
-        return sorted(self.visible_ms)[math.ceil(len(self.visible_ms) * 0.99) - 1]
 
-
-def write_versions(folder: Path) -> tuple[Path, Path]:
-    """The metadata files of a table with one row, and after a commit of a second."""
+def write_versions(folder: Path, count: int) -> list[Path]:
+    """The metadata files of a table with one row, with two, and so on."""
     row = {f"column_{n}": [n if n % 2 else str(n)] for n in range(COLUMNS)}
     table = LocalWarehouse(folder).create_table("model.table", pa.table(row))
-    first = table.metadata_location
-    append(table, row)
-    return Path(first), Path(table.metadata_location)
+    versions = [Path(table.metadata_location)]
+    while len(versions) < count:
+        append(table, row)
+        versions.append(Path(table.metadata_location))
+    return versions
+
+
+def disk_bytes(session: Session) -> int:
+    lines = Path(f"/proc/{session.pid}/io").read_text().splitlines()
+    return int(dict(line.split(": ") for line in lines)["read_bytes"])
+
+
+def processor_ticks() -> tuple[int, int]:
+    """All of them, and those that the host of a virtual machine gave to others."""
+    ticks = [int(count) for count in Path("/proc/stat").read_text().split()[1:9]]
+    return sum(ticks), ticks[-1]
 
 
 def cpu_seconds(session: Session) -> float:
@@ -82,6 +113,7 @@ def measure_link(case: Linked) -> None:
     case.link_cpu_seconds, case.link_megabytes = cpu_seconds(session), peak.megabytes
     session.close()
     require_linked(case, case.tables)
+    case.database_megabytes = case.db.value("SELECT pg_database_size(current_database())") / 1e6
 
 
 def measure_sync(case: Linked) -> None:
@@ -103,17 +135,52 @@ def measure_arrival(case: Linked, interval: float) -> None:
     case.arrival_seconds = time.perf_counter() - start
 
 
-def measure_commits(cases: Sequence[Linked], commits: int, committed: Path) -> None:
-    """The sizes take turns, to share noise. Each commit is to a table that nobody has read."""
-    chosen = [random.Random(1).sample(range(case.tables), commits) for case in cases]
+def measure_commits(
+    cases: Sequence[Linked], results: Sequence[Commits], version: Path, rows: int
+) -> None:
+    """One round, in which the sizes take turns to share noise.
+
+    Each commit is to a table that neither the connection nor the metadata cache knows.
+    """
+    commits = min(COMMITS, cases[0].tables)
+    chosen = [random.Random(rows).sample(range(case.tables), commits) for case in cases]
+    sessions = [case.db.connect() for case in cases]
+    for session in sessions:
+        session.execute("SELECT flush_metadata_cache()")
     for numbers in zip(*chosen, strict=True):
-        for case, table in zip(cases, numbers, strict=True):
-            case.catalog.commit(table, committed)
+        for case, session, result, table in zip(cases, sessions, results, numbers, strict=True):
+            case.catalog.commit(table, version)
             start = time.perf_counter()
-            rows = case.db.query(f"TABLE {name_of(table)}")
-            case.visible_ms.append((time.perf_counter() - start) * 1000)
-            if len(rows) != 2:
+            found = session.query(f"TABLE {name_of(table)}")
+            result.visible_ms.append((time.perf_counter() - start) * 1000)
+            if len(found) != rows:
                 raise AssertionError(f"{name_of(table)} does not show its commit")
+    for session, result in zip(sessions, results, strict=True):
+        result.disk_bytes += disk_bytes(session)
+        session.close()
+
+
+def settle(case: Linked) -> None:
+    """Finishes what autovacuum and the checkpointer do once, in the minutes after a link."""
+    case.db.execute("VACUUM (ANALYZE) pg_attribute, pg_class, pg_depend, pg_foreign_table, pg_type")
+    case.db.execute("CHECKPOINT")
+
+
+def read_catalogs(case: Linked) -> None:
+    """Brings what a query looks a table up in into the system's file cache.
+
+    The small database is there anyway. Some virtual machines evict whatever is idle for a minute,
+    and the large one's queries would then measure their disk.
+    """
+    paths = case.db.column("""SELECT pg_relation_filepath(oid) FROM pg_class WHERE relname IN
+        ('pg_class', 'pg_class_oid_index', 'pg_class_relname_nsp_index', 'pg_attribute',
+         'pg_attribute_relid_attnum_index', 'pg_foreign_table', 'pg_foreign_table_relid_index')""")
+    data = case.db.postgres.data
+    for path in paths:
+        for segment in (data / path, *data.glob(f"{path}.*")):
+            with segment.open("rb", buffering=0) as file:
+                while file.read(1 << 20):
+                    pass
 
 
 def start_case(stack: contextlib.ExitStack, folder: Path, tables: int, template: Path) -> Linked:
@@ -128,15 +195,32 @@ def start_case(stack: contextlib.ExitStack, folder: Path, tables: int, template:
     return Linked(tables, catalog, db)
 
 
+Line = tuple[str, Callable[[Linked], float], str, bool | None]
+
+
+def visibility_lines(
+    title: str, of: Callable[[Linked], Commits], cases: Sequence[Linked]
+) -> list[Line]:
+    base = of(cases[0]).p99
+    is_met = of(cases[-1]).p99 <= base * 1.2
+    return [
+        (f"{title}, median ms", lambda c: of(c).percentile(0.5), "", None),
+        (f"{title}, kB from disk", lambda c: of(c).disk_kb, "", None),
+        (f"{title}, p99 ms", lambda c: of(c).p99, "", None),
+        ("Times the smallest's", lambda c: of(c).p99 / base, "1.2", is_met),
+    ]
+
+
 def print_results(cases: Sequence[Linked], interval: float) -> None:
-    base, largest = cases[0], cases[-1]
+    largest = cases[-1]
     rate = largest.tables / largest.link_seconds
-    lines: list[tuple[str, Callable[[Linked], float], str, bool | None]] = [
+    lines: list[Line] = [
         ("Link, tables/s", lambda c: c.tables / c.link_seconds, "1,000", rate >= 1000),
         ("Link, ms of CPU a table", lambda c: c.link_cpu_seconds * 1000 / c.tables, "", None),
         ("Link, MB", lambda c: c.link_megabytes, "500", largest.link_megabytes < 500),
-        ("Commit to visible, p99 ms", lambda c: c.p99, "", None),
-        ("Times the smallest's", lambda c: c.p99 / base.p99, "1.2", largest.p99 <= base.p99 * 1.2),
+        ("Size of the database, MB", lambda c: c.database_megabytes, "", None),
+        *visibility_lines("Commit to visible", lambda c: c.settled, cases),
+        *visibility_lines("Right after linking", lambda c: c.early, cases),
         ("Unchanged sync, s", lambda c: c.sync_seconds, "", None),
         ("Unchanged sync, listing pages", lambda c: c.listings, "", None),
         ("Unchanged sync, loads", lambda c: c.loads, f"{SWEEP_SIZE}", largest.loads <= SWEEP_SIZE),
@@ -164,7 +248,7 @@ def compare(engines: Engines, sizes: Sequence[int]) -> None:
     sizes = [max(round(size * scale), 10) for size in sizes]
     interval = max(INTERVAL_SECONDS * scale, 2)
     folder = engines.scratch / f"links-{sizes[-1]}"
-    template, committed = write_versions(folder / "warehouse")
+    template, first, *later = write_versions(folder / "warehouse", SETTLED_ROUNDS + 2)
     with contextlib.ExitStack() as stack:
         cases = [start_case(stack, folder / str(n), size, template) for n, size in enumerate(sizes)]
         for case in cases:
@@ -172,11 +256,21 @@ def compare(engines: Engines, sizes: Sequence[int]) -> None:
             measure_sync(case)
         for case in cases:
             measure_arrival(case, interval)
-        measure_commits(cases, min(COMMITS, sizes[0]), committed)
+        measure_commits(cases, [case.early for case in cases], first, rows=2)
+        for case in cases:
+            settle(case)
+        ticks_before, stolen_before = processor_ticks()
+        for rows, version in enumerate(later, 3):
+            for case in cases:
+                read_catalogs(case)
+            measure_commits(cases, [case.settled for case in cases], version, rows)
+        ticks, stolen = processor_ticks()
         for case in cases:
             require_linked(case, case.tables + 1)
             case.unlink_seconds = seconds_of(case.db, "CALL iceberg_unlink('lake')")
         print_results(cases, interval)
+        share = (stolen - stolen_before) / (ticks - ticks_before)
+        print(f"\nThe host took {share:.1%} of the processors' time during the commits.")
 
 
 def usual(engines: Engines) -> None:
