@@ -103,8 +103,8 @@ sync_drive(Sync *sync)
 		CHECK_FOR_INTERRUPTS();
 		if (progress_is_due(&reported_at))
 			ereport(NOTICE, errhidecontext(true),
-					errmsg("created " INT64_FORMAT " tables so far; " INT64_FORMAT
-						   " loads and listings are waiting",
+					errmsg("tables created so far: " INT64_FORMAT
+						   ", loads and listings waiting: " INT64_FORMAT,
 						   progress->created, progress->pending));
 	}
 }

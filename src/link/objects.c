@@ -21,7 +21,7 @@
 #include "link/objects.h"
 #include "link/step.h"
 
-static Oid
+Oid
 schema_by_name(const char *name)
 {
 	return name != NULL ? get_namespace_oid(name, true) : InvalidOid;

@@ -28,6 +28,9 @@ typedef struct FoundTable
 	const TableMetadata *metadata;
 } FoundTable;
 
+/* InvalidOid if there is none of that name, which may be NULL. */
+extern Oid schema_by_name(const char *name);
+
 /* The namespace's schema, created if need be. */
 extern Oid schema_ensure(const Link *link, const Namespace *namespace);
 

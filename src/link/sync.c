@@ -83,7 +83,6 @@ sync_begin(SyncRequest request)
 	sync->request = request;
 	sync->context = context;
 	sync->started_at = GetCurrentTimestamp();
-	sync->paced_from = cache_clock();
 	sync->next_phase = phases[request.kind];
 	sync->namespaces_by_key = bytes_map_create();
 	for (int i = 0; i < PRIORITY_COUNT; i++)
@@ -185,7 +184,7 @@ job_start(Job *job)
 	job_take_turn(job);
 }
 
-/* NULL if none is due, or there is no room.  Answers that pile up are not asked for any faster. */
+/* NULL if none waits, or there is no room.  Answers that pile up are not asked for any faster. */
 static Job *
 job_to_start(Sync *sync)
 {
@@ -197,11 +196,7 @@ job_to_start(Sync *sync)
 		return NULL;
 	for (int i = 0; i < PRIORITY_COUNT; i++)
 		if (!dlist_is_empty(&sync->waiting[i]))
-		{
-			Job *job = dlist_head_element(Job, node, &sync->waiting[i]);
-
-			return job->due_at <= cache_clock() ? job : NULL;
-		}
+			return dlist_head_element(Job, node, &sync->waiting[i]);
 	return NULL;
 }
 
@@ -214,15 +209,6 @@ jobs_can_run(Sync *sync)
 		if (fiber_is_ready(dlist_container(Job, node, iter.cur)->fiber))
 			return true;
 	return job_to_start(sync) != NULL;
-}
-
-static bool
-jobs_are_done(Sync *sync)
-{
-	for (int i = 0; i < PRIORITY_COUNT; i++)
-		if (!dlist_is_empty(&sync->waiting[i]))
-			return false;
-	return sync->running_count == 0 && sync->fetched_count == 0;
 }
 
 static void
@@ -371,7 +357,7 @@ bool
 sync_advance(Sync *sync)
 {
 	bool can_run = jobs_can_run(sync);
-	bool is_idle = jobs_are_done(sync);
+	bool is_idle = !can_run && sync->running_count == 0 && sync->fetched_count == 0;
 
 	if (sync->progress.error != NULL || (is_idle && *sync->next_phase == NULL))
 		sync_finish(sync);

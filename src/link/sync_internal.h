@@ -11,7 +11,6 @@
 #include "lib/ilist.h"
 
 #include "base/bytes_map.h"
-#include "cache/cache.h"
 #include "catalog/catalog.h"
 #include "link/objects.h"
 #include "link/patterns.h"
@@ -29,7 +28,7 @@ typedef struct SyncNamespace
 	bool was_found;	 /* in its parent's listing */
 	bool is_resting; /* its last listing failed, and the backoff has not passed */
 	bool is_gone;	 /* the catalog says so */
-	int tables;		 /* that were linked when the sync began */
+	Oid schema;		 /* as the sync began; or InvalidOid */
 
 	/* Why the namespaces below it could not be listed; else 0. */
 	int error_code;
@@ -65,7 +64,6 @@ struct Job
 	Sync *sync;
 	SyncNamespace *namespace; /* NULL for the catalog's top */
 	dlist_node node;
-	CacheTime due_at; /* it waits until then, and so do those behind it in its queue */
 
 	MemoryContext context; /* from its start on; all three functions allocate there */
 	Fiber *fiber;
@@ -80,7 +78,6 @@ struct Sync
 	SyncProgress progress;
 	MemoryContext context;
 	TimestampTz started_at;
-	CacheTime paced_from; /* the same moment, on a clock that is never set */
 	const Phase *next_phase;
 	const Link *link;
 	const Patterns *patterns;

@@ -21,11 +21,6 @@
 #define MAX_LEVELS 32
 #define MAX_NAMESPACES 1000000
 
-/* See pace_of_listings().  A request costs about as much as so many names in its reply. */
-#define NAMES_PER_MS 25
-#define NAMES_PER_REQUEST 100
-#define LONGEST_SPREAD 0.75
-
 static SyncNamespace *
 namespace_enter(Sync *sync, const char *key, const List *levels, bool is_usable)
 {
@@ -87,14 +82,13 @@ sync_named_namespace(Sync *sync)
 	return namespace;
 }
 
-static Job *
+static void
 job_add(Sync *sync, const JobKind *kind, SyncNamespace *namespace)
 {
 	bool is_new = namespace != NULL && !namespace->is_known;
-	Job *job = job_create(sync, kind, namespace, sizeof(Job));
 
-	job_queue(job, is_new ? PRIORITY_NEW_NAMESPACE : PRIORITY_NAMESPACE);
-	return job;
+	job_queue(job_create(sync, kind, namespace, sizeof(Job)),
+			  is_new ? PRIORITY_NEW_NAMESPACE : PRIORITY_NAMESPACE);
 }
 
 static void
@@ -208,7 +202,7 @@ plan_discovery(Sync *sync)
 		SyncNamespace *namespace = sync_namespace_by_key(sync, row->key);
 
 		namespace->is_known = true;
-		namespace->tables = row->tables;
+		namespace->schema = schema_by_name(row->schema_name);
 		namespace->is_resting = !sync_is_manual(sync) && row->retry_at > sync->started_at;
 	}
 	sync->is_first = known == NIL;
@@ -338,51 +332,33 @@ schema_names_plan(Sync *sync)
 			MemoryContextStrdup(sync->context, lfirst(name));
 }
 
-static int64
-listing_cost(const SyncNamespace *listed)
-{
-	return listed->is_known ? (int64) listed->tables + NAMES_PER_REQUEST : 0;
-}
-
 /*
- * The time that a pass takes for each unit of listing_cost().  Done at once, the listings of a
- * large catalog keep it and a processor busy for seconds, and queries wait for both.  So the worker
- * spreads them out, over at most a share of the interval.  A namespace has the same place in each
- * pass, so its listings still lie less than an interval apart.
+ * A new namespace is listed first, and stays near the front.  If it moved to the end of a long
+ * pass, its next listing would come more than an interval later.
  */
-static double
-pace_of_listings(const Sync *sync)
+static int
+newest_first(const ListCell *left, const ListCell *right)
 {
-	double longest_ms = (double) sync->link->settings.interval_ms * LONGEST_SPREAD;
-	int64 cost = 1;
-	ListCell *cell;
+	Oid a = ((const SyncNamespace *) lfirst(left))->schema;
+	Oid b = ((const SyncNamespace *) lfirst(right))->schema;
 
-	if (sync_is_manual(sync))
-		return 0;
-	foreach (cell, sync->namespaces)
-		cost += listing_cost(lfirst(cell));
-	return Min(1.0 / NAMES_PER_MS, longest_ms / (double) cost) * CACHE_TIME_PER_MS;
+	return a != b ? (a < b) - (a > b) : namespace_compare(left, right);
 }
 
 void
 plan_listings(Sync *sync)
 {
-	double pace = pace_of_listings(sync);
-	int64 cost = 0;
 	ListCell *cell;
 
 	list_sort(sync->namespaces, namespace_compare);
 	schema_names_plan(sync);
+	list_sort(sync->namespaces, newest_first);
 	foreach (cell, sync->namespaces)
 	{
-		SyncNamespace *listed = lfirst(cell);
+		SyncNamespace *namespace = lfirst(cell);
 
-		if (listed->is_known && !listed->is_resting)
-			job_add(sync, &listing_job, listed)->due_at =
-				sync->paced_from + (CacheTime) ((double) cost * pace);
-		else if (!listed->is_known && listed->was_found)
-			job_add(sync, &listing_job, listed);
-		cost += listing_cost(listed);
+		if ((namespace->is_known || namespace->was_found) && !namespace->is_resting)
+			job_add(sync, &listing_job, namespace);
 	}
 }
 

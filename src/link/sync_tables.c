@@ -177,9 +177,8 @@ table_note_problem(const TableJob *table, Problem problem, bool awaits_listing, 
 
 	/* So the next pass asks again, but not one that is just about to. */
 	if (problem == PROBLEM_MISSING)
-		member.retry_at = Max(TimestampTzPlusMilliseconds(table->job.sync->started_at,
-														  link->settings.interval_ms / 2),
-							  TimestampTzPlusMilliseconds(GetCurrentTimestamp(), GRACE_MS));
+		member.retry_at = TimestampTzPlusMilliseconds(
+			GetCurrentTimestamp(), Max(link->settings.interval_ms / 2, GRACE_MS));
 	member_note_problem(link, &member, sqlstate, error);
 }
 

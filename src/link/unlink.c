@@ -210,7 +210,7 @@ removal_round(Removal *removal, TimestampTz *reported_at)
 		removal_step(removal, tables_remove_batch);
 		if (progress_is_due(reported_at))
 			ereport(NOTICE, errhidecontext(true),
-					errmsg("dropped " INT64_FORMAT " tables so far", removal->dropped));
+					errmsg("tables dropped so far: " INT64_FORMAT, removal->dropped));
 	} while (removal->has_more);
 	if (removal->in_use > 0)
 		return;

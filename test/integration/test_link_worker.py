@@ -5,7 +5,6 @@ import os
 import re
 import signal
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -94,7 +93,7 @@ def test_a_table_that_is_being_replaced_is_not_dropped(db, lake):
 
     def deny_after_short_listing(_, forward):
         listings = [request.response for request in lake.rest.find(LIST_TABLES) if request.response]
-        is_short = listings and listings[-1].json()["identifiers"] == []
+        is_short = listings and listings[-1].json().get("identifiers") == []
         if not is_short or second_listing.is_set():
             return forward()
         second_listing.set()
@@ -189,31 +188,46 @@ def test_the_worker_resumes_a_cancelled_link_beside_a_stalled_one(db, lake, ware
     linker.execute(SYNC)
 
 
-def test_the_worker_spreads_the_listings_of_a_large_catalog(db, lake):
-    lake.create_table("large.t", EMPTY)
-    lake.create_table("small.t", EMPTY)
+def test_a_namespace_keeps_its_place_in_the_passes(db, lake):
+    def order_of_a_sync():
+        lake.rest.clear()
+        db.execute(SYNC)
+        return [request.path.split("/")[-2] for request in lake.rest.find(LIST_TABLES)]
+
+    lake.create_table("m.t", EMPTY)
     lake.attach(db)
     link(db)
-    enlarge = "UPDATE iceberg_linked_namespaces SET tables = 1e9 WHERE namespace = 'large'"
+    db.execute("SET iceberg_fdw.max_link_requests = 1")
+    lake.create_table("z.t", EMPTY)
+    assert order_of_a_sync() == order_of_a_sync() == ["z", "m"]
+    lake.create_table("a.t", EMPTY)
+    assert order_of_a_sync() == order_of_a_sync() == ["a", "z", "m"]
 
-    # At the worker's pace, this would take hours.
-    db.execute(enlarge)
-    link(db, interval="1 day")
 
-    asked = {}
+def test_the_sweep_finds_changes_in_tables_that_nobody_reads(db, warehouse):
+    tables = [warehouse.create_table(f"a.t{number}", EMPTY) for number in range(3)]
+    warehouse.attach(db)
+    db.execute(f"ALTER DATABASE {db.name} SET iceberg_fdw.link_sweep_size = 1")
+    link(db, interval="100 ms")
+    for table in tables:
+        table.update_schema().add_column("new", StringType()).commit()
+    wait_until(lambda: all(len(columns(db, name)) == 2 for name in linked(db)), "the sweep")
+    assert len(linked(db)) == 3
 
-    def note(request, forward):
-        asked.setdefault(request.path.split("/")[-2], time.monotonic())
-        return forward()
 
-    lake.create_table("young.t", EMPTY)
-    lake.rest.intercept(note, LIST_TABLES)
-    start = time.monotonic()
-    db.execute(f"""{enlarge}; UPDATE iceberg_linked_servers SET sync_interval_ms = 4000;
-                   UPDATE iceberg_link_passes SET attempted_at = 'epoch'""")
-    wait_until(lambda: "small" in asked and oid(db, "young.t"), "a pass")
-    assert asked["small"] - start > 2.9
-    assert asked["young"] < asked["small"]
+def test_a_long_call_reports_its_progress(db, lake):
+    lake.create_table("a.quick", EMPTY)
+    lake.create_table("a.slow", EMPTY)
+    lake.attach(db)
+    gate = lake.rest.hold("/tables/slow")
+    with ThreadPoolExecutor() as pool:
+        call = pool.submit(link, db)
+        try:
+            wait_until(lambda: db.notices, "a notice")
+        finally:
+            gate.release()
+        call.result()
+    assert db.notices[0].message == "tables created so far: 1, loads and listings waiting: 1"
 
 
 def test_a_link_survives_a_restart(make_postgres, make_db, warehouse):
