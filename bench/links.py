@@ -7,6 +7,7 @@ import random
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -23,6 +24,7 @@ from support.warehouse import LocalWarehouse, append
 COMMITS = 1000  # in a round
 SETTLED_ROUNDS = 3
 INTERVAL_SECONDS = 30
+NEW_TABLES = 2
 SWEEP_SIZE = 100
 COLUMNS = 10
 
@@ -124,15 +126,16 @@ def measure_sync(case: Linked) -> None:
 
 
 def measure_arrival(case: Linked, interval: float) -> None:
-    """The worst case: a table in a new namespace, created just after a pass has begun."""
-    case.db.execute("CALL iceberg_link('lake', sync_interval => %s)", [f"{interval} s"])
+    """Two bad moments: a table in a new namespace just after a pass has begun, and another in
+    that namespace just after it was listed."""
     before = case.catalog.requests()["passes"]
     wait_until(lambda: case.catalog.requests()["passes"] > before, "a pass", timeout=interval * 10)
-    start = time.perf_counter()
-    case.catalog.resize(case.tables + 1)
-    exists = f"SELECT to_regclass('{name_of(case.tables)}')"
-    wait_until(lambda: case.db.value(exists), "the new table", timeout=interval * 10)
-    case.arrival_seconds = time.perf_counter() - start
+    for table in range(case.tables, case.tables + NEW_TABLES):
+        start = time.perf_counter()
+        case.catalog.resize(table + 1)
+        exists = partial(case.db.value, f"SELECT to_regclass('{name_of(table)}')")
+        wait_until(exists, "the new table", timeout=interval * 10)
+        case.arrival_seconds = max(case.arrival_seconds, time.perf_counter() - start)
 
 
 def measure_commits(
@@ -255,7 +258,7 @@ def compare(engines: Engines, sizes: Sequence[int]) -> None:
             measure_link(case)
             measure_sync(case)
         for case in cases:
-            measure_arrival(case, interval)
+            case.db.execute("CALL iceberg_link('lake', sync_interval => %s)", [f"{interval} s"])
         measure_commits(cases, [case.early for case in cases], first, rows=2)
         for case in cases:
             settle(case)
@@ -266,11 +269,13 @@ def compare(engines: Engines, sizes: Sequence[int]) -> None:
             measure_commits(cases, [case.settled for case in cases], version, rows)
         ticks, stolen = processor_ticks()
         for case in cases:
-            require_linked(case, case.tables + 1)
+            measure_arrival(case, interval)
+        for case in cases:
+            require_linked(case, case.tables + NEW_TABLES)
             case.unlink_seconds = seconds_of(case.db, "CALL iceberg_unlink('lake')")
         print_results(cases, interval)
         share = (stolen - stolen_before) / (ticks - ticks_before)
-        print(f"\nThe host took {share:.1%} of the processors' time during the commits.")
+        print(f"\nThe host took {share:.1%} of the processors' time in the settled rounds.")
 
 
 def usual(engines: Engines) -> None:
