@@ -11,6 +11,18 @@
 
 #include "fdw/modify.h"
 
+#define CACHE_LINE 64
+#define ROWS_AHEAD ((size_t) 2)
+
+/* The slot has all its values.  A virtual generated column is NULL there. */
+static bool
+may_violate(const TupleConstr *constraints, const TupleTableSlot *slot)
+{
+	return constraints != NULL &&
+		   (constraints->num_check > 0 ||
+			memchr(slot->tts_isnull, true, slot->tts_tupleDescriptor->natts) != NULL);
+}
+
 /*
  * PostgreSQL leaves constraints and a parent's row security to a foreign table's server, yet plans
  * as if the constraints held.  Here there is no one else to check them.
@@ -25,7 +37,7 @@ check_constraints(EState *state, ResultRelInfo *target, TupleTableSlot *slot, bo
 		ExecWithCheckOptions(modify->node->operation == CMD_UPDATE ? WCO_RLS_UPDATE_CHECK
 																   : WCO_RLS_INSERT_CHECK,
 							 target, slot, state);
-	if (relation->rd_att->constr != NULL)
+	if (may_violate(relation->rd_att->constr, slot))
 		ExecConstraints(target, slot, state);
 	if (relation->rd_rel->relispartition && !was_routed)
 		ExecPartitionCheck(target, slot, state, true);
@@ -57,6 +69,27 @@ open_inserter(Modify *modify)
 	return modify->inserter;
 }
 
+/*
+ * A scan of a heap waits for memory at each row, and the work between two rows is too long for the
+ * processor to look ahead.  The next rows mostly lie just below the current one in its page.
+ */
+static void
+prefetch_heap_rows(const Modify *modify)
+{
+	const PlanState *source = outerPlanState(modify->node);
+	const TupleTableSlot *slot;
+	const HeapTupleData *row;
+
+	if (source == NULL || !IsA(source, SeqScanState))
+		return;
+	slot = ((const ScanState *) source)->ss_ScanTupleSlot;
+	if (!TTS_IS_BUFFERTUPLE(slot) || TTS_EMPTY(slot))
+		return;
+	row = ((const BufferHeapTupleTableSlot *) slot)->base.tuple;
+	for (size_t done = 0; done < row->t_len; done += CACHE_LINE)
+		__builtin_prefetch((const char *) row->t_data - ROWS_AHEAD * row->t_len + done);
+}
+
 TupleTableSlot *
 modify_insert_row(EState *state, ResultRelInfo *target, TupleTableSlot *slot,
 				  TupleTableSlot *plan_slot)
@@ -65,6 +98,7 @@ modify_insert_row(EState *state, ResultRelInfo *target, TupleTableSlot *slot,
 	MemoryContext row_memory = GetPerTupleMemoryContext(state);
 	MemoryContext caller = CurrentMemoryContext;
 
+	prefetch_heap_rows(modify);
 	slot_getallattrs(slot);
 	if (inserter_has_defaults(open_inserter(modify)))
 	{

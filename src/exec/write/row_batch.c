@@ -23,7 +23,7 @@ builder_init(VectorBuilder *builder, RowBatch *batch, const IceField *field,
 	Vector *vector = &builder->vector;
 
 	*builder = (VectorBuilder){{field->type}, field, batch, FIRST_CAPACITY, .parent = parent};
-	builder->nulls = palloc(FIRST_CAPACITY);
+	builder->nulls = palloc0(FIRST_CAPACITY);
 	vector->values = palloc(ice_type_width(field->type) * FIRST_CAPACITY);
 	if (!ice_type_is_nested(field->type))
 		return;
@@ -62,6 +62,8 @@ row_batch_create(const IceField *schema)
 static void
 builder_clear(VectorBuilder *builder)
 {
+	if (builder->vector.nulls != NULL)
+		memset(builder->nulls, false, builder->vector.count);
 	builder->vector.count = 0;
 	builder->vector.nulls = NULL;
 	for (int i = 0; i < builder->vector.child_count; i++)
@@ -92,6 +94,7 @@ builder_grow(VectorBuilder *builder)
 	size_t capacity = (size_t) builder->capacity * 2;
 
 	builder->nulls = repalloc(builder->nulls, capacity);
+	memset(builder->nulls + builder->capacity, false, builder->capacity);
 	if (vector->nulls != NULL)
 		vector->nulls = builder->nulls;
 	vector->values = repalloc(vector->values, ice_type_width(vector->type) * capacity);

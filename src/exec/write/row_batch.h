@@ -19,7 +19,7 @@ typedef struct VectorBuilder
 	const IceField *field;
 	RowBatch *batch;
 	int capacity;
-	bool *nulls; /* which the vector points to once it has one */
+	bool *nulls; /* which the vector points to once it has one; false beyond its rows */
 	struct VectorBuilder *children;
 
 	const struct VectorBuilder *parent; /* NULL for a top-level field */
@@ -60,7 +60,6 @@ builder_next(VectorBuilder *builder)
 {
 	if (unlikely(builder->vector.count == builder->capacity))
 		builder_grow(builder);
-	builder->nulls[builder->vector.count] = false;
 	return builder->vector.count++;
 }
 

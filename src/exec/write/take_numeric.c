@@ -106,6 +106,15 @@ numeric_display_scale(Datum number)
 	return numeric_parts(number).scale;
 }
 
+/* Up to three.  The compiler turns each division by a constant into a multiplication. */
+static inline uint64
+drop_digits(uint64 value, int count)
+{
+	if (count >= 2)
+		value /= 100;
+	return count % 2 == 1 ? value / 10 : value;
+}
+
 /*
  * The same in 64 bits, for a number that takes at most four digits when its fraction is filled up
  * to the scale's last one.  False leaves the number to the general way.
@@ -135,16 +144,18 @@ small_to_unscaled(Datum number, IceType type, int64 *unscaled)
 	NumericParts parts = numeric_parts(number);
 	uint32 fraction_digits = (uint32) (type.scale + BASE_DIGITS - 1) / BASE_DIGITS;
 	uint32 digits = parts.weight + 1 + fraction_digits;
-	uint64 surplus = powers[-type.scale & (BASE_DIGITS - 1)];
+	int surplus = -type.scale & (BASE_DIGITS - 1);
 	uint64 value = 0;
+	uint64 scaled;
 
 	if (!parts.is_finite || digits > 4 || (uint32) parts.digit_count > digits)
 		return false;
 	for (int i = 0; i < parts.digit_count; i++)
 		value = value * BASE + word_at(parts.digits, i);
 	value *= powers[(size_t) BASE_DIGITS * (digits - parts.digit_count)];
-	*unscaled = (int64) (parts.is_negative ? -(value / surplus) : value / surplus);
-	return value % surplus == 0 && value / surplus < powers[type.precision];
+	scaled = drop_digits(value, surplus);
+	*unscaled = (int64) (parts.is_negative ? -scaled : scaled);
+	return scaled * powers[surplus] == value && scaled < powers[type.precision];
 }
 
 static pg_noinline void
