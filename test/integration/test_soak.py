@@ -51,8 +51,12 @@ def test_load_is_held(db, lake, s3_warehouse, warehouse, record_property):
         start = time.monotonic()
         for _ in range(WARM_UP_ROUNDS):
             soak.run_round()
+        # The shared area grows until it has a block for each size of entry that commits bring.
+        while min(stream.acknowledged for stream in soak.streams) <= CYCLE:
+            soak.run_round()
         before = take_stock(db, soak.sessions)
-        while soak.streams[0].acknowledged <= CYCLE or time.monotonic() - start < SECONDS:
+        last_version = soak.streams[0].acknowledged + CYCLE
+        while soak.streams[0].acknowledged < last_version or time.monotonic() - start < SECONDS:
             lake.rest.clear()
             soak.run_round()
         soak.run_round()
