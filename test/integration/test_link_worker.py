@@ -138,6 +138,22 @@ def test_a_rename_that_is_held_up_keeps_the_foreign_table(db, lake):
     assert oid(db, "b.new") == before
 
 
+def test_throttling_that_outlasts_the_timeout_is_reported_and_passes(db, lake):
+    lake.create_table("a.old", EMPTY)
+    lake.attach(db)
+    db.execute(f"ALTER DATABASE {db.name} SET iceberg_fdw.request_timeout = '1s'")
+    link(db, interval="100 ms")
+
+    lake.rest.fail(503)
+    wait_until(lambda: link_state(db, "state") == "failing", "the failure")
+    assert "HTTP 503" in link_state(db, "error")
+    assert set(linked(db)) == {"a.old"}
+
+    lake.rest.reset()
+    lake.create_table("a.new", EMPTY)
+    wait_until(lambda: oid(db, "a.new") and link_state(db, "state") == "linked", "the recovery")
+
+
 def test_queries_find_changes_and_failures_are_retried(db, lake):
     tables = {
         name: lake.create_table(f"a.{name}", {"id": [1]}) for name in ["read", "unread", "bad"]
