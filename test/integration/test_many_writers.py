@@ -1,6 +1,6 @@
 """Eight writers and iceberg_optimize on one table, with lost replies and kill -9 around commits.
 
-COMMIT_ROUNDS=200 goes on until each writer has that many acknowledged appends.
+COMMIT_ROUNDS=30 goes on until each writer has that many acknowledged appends.
 """
 
 import contextlib
@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import psycopg
+import pytest
 from pyiceberg.exceptions import CommitFailedException, CommitStateUnknownException
 
 from support.commits import COMMIT, Written
@@ -27,6 +28,8 @@ ROUNDS = int(os.environ.get("COMMIT_ROUNDS", "4"))
 OURS, THEIRS = 5, 3
 BATCH = 3
 KILLS = max(ROUNDS // 10, 1)  # of each kind: a restart takes long, and fails all our writers
+
+pytestmark = pytest.mark.timeout(300 + 15 * ROUNDS)
 
 # What happens to our commits, in turn.
 FAULTS = [
